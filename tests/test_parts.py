@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+from scipy import signal
+
+from hf_instructts.models.parts import Parts
+
+T = np.arange(360)
+
+
+def noise(seed=0, size=0.1, length=360):
+    return np.random.default_rng(seed).normal(0, size, length)
+
+
+def season(parts):
+    return sum(cycle for _, cycle in parts.cycles)
+
+
+def error(found, true):
+    return np.nanstd(found - true) / np.std(true)
+
+
+@pytest.mark.parametrize(
+    "cycle",
+    [
+        np.sin(2 * np.pi * T / 24),
+        np.sin(2 * np.pi * T / 17.37),
+        np.sin(2 * np.pi * T / 150),
+        (-1.0) ** T,
+        signal.square(2 * np.pi * (T + 0.5) / 30),
+        signal.square(2 * np.pi * T / 31.7 + 1),
+        signal.sawtooth(2 * np.pi * (T + 0.5) / 20),
+        4.0 * (T % 12 == 5),
+        np.sin(2 * np.pi * T / 7) + np.sin(2 * np.pi * T / 30) + np.sin(2 * np.pi * T / 43),
+        (1 + T / 100) * np.sin(2 * np.pi * T / 12),
+    ],
+    ids="whole fractional slow alternating square fractional-square saw pulses three growing".split(),
+)
+def test_cycles_of_any_shape_are_found_beside_a_trend(cycle):
+    parts = Parts(cycle + 0.01 * T + noise())
+    assert error(season(parts), cycle) < 0.12
+    assert error(parts.trend, 0.01 * T) < 0.05
+    assert not parts.shifts and not parts.spikes
+
+
+def test_a_day_stays_apart_from_the_week_that_holds_it():
+    t = np.arange(168 * 6)
+    parts = Parts(3 * np.sin(2 * np.pi * t / 168) + np.sin(2 * np.pi * t / 24) + noise(length=len(t)))
+    assert [period for period, _ in parts.cycles] == [168, 24]
+
+
+@pytest.mark.parametrize("trend", [T / 50, (T / 100) ** 2, np.exp(T / 120), 4 / (1 + np.exp((180 - T) / 30))])
+def test_curved_trends_are_not_taken_for_other_parts(trend):
+    parts = Parts(trend + noise(size=0.05))
+    assert error(parts.trend, trend) < 0.04
+    assert not parts.cycles and not parts.shifts and not parts.spikes
+
+
+@pytest.mark.parametrize("missing", [0, 0.2])
+def test_all_parts_are_found_together(planted, values, missing):
+    gaps = np.random.default_rng(0).random(400) < missing
+    gaps[[60, 170, 249, 250, 310]] = False
+    parts = Parts(np.where(gaps, np.nan, values))
+    assert [event.position for event in parts.spikes] == [60, 170, 310]
+    assert [(event.start, round(event.size)) for event in parts.shifts] == [(250, 6)]
+    assert error(season(parts)[~gaps], planted["season"][~gaps]) < 0.06
+    assert error(parts.trend, planted["trend"]) < 0.06
+
+
+def test_a_wide_dip_is_one_event_and_a_long_one_is_two_shifts():
+    assert [(e.start, e.stop) for e in Parts(noise() - 3.0 * ((T >= 100) & (T < 112))).spikes] == [(100, 112)]
+    assert [e.start for e in Parts(noise() - 3.0 * ((T >= 100) & (T < 200))).shifts] == [100, 200]
+
+
+def test_a_sentinel_value_does_not_hide_the_rest():
+    cycle = np.sin(2 * np.pi * T / 24)
+    parts = Parts(np.where(T == 77, 99999, cycle + noise()))
+    assert [event.position for event in parts.spikes] == [77]
+    assert error(season(parts), cycle) < 0.1
+
+
+def test_noise_alone_seldom_has_parts():
+    found = [Parts(noise(seed)) for seed in range(40)]
+    assert sum(bool(p.degree) + bool(p.cycles) + bool(p.shifts) + bool(p.spikes) for p in found) <= 5
+
+
+def test_skipped_timestamps_do_not_shift_the_phase():
+    slots = np.delete(T, np.r_[40:45, 100, 200:203])
+    cycle = np.sin(2 * np.pi * slots / 7)
+    assert error(season(Parts(cycle + noise(length=len(slots)), slots=slots)), cycle) < 0.05
