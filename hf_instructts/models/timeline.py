@@ -56,7 +56,9 @@ class Timeline:
         """Each point's place on a regular grid, where skipped timestamps leave holes; `None` where there are none."""
         if self.times is None or self.times[0] == self.times[-1]:
             return None
-        slots = np.cumsum(np.rint(np.diff(self._seconds, prepend=self._seconds[0]) / self.step).clip(1)).astype(int) - 1
+        slots = (
+            np.cumsum(np.rint(np.diff(self._seconds, prepend=self._seconds[0]) / self.step).clip(1)).astype(int) - 1
+        )
         return slots if self.length <= slots[-1] < SPARSEST_GRID * self.length else None
 
     @cached_property
