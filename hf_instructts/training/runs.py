@@ -18,6 +18,7 @@ from typing import Any
 
 import torch
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
+from tqdm import tqdm
 from transformers import PreTrainedModel, Trainer, TrainerCallback, TrainingArguments
 from transformers.trainer_utils import sort_checkpoints
 from transformers.utils import CONFIG_NAME
@@ -117,6 +118,14 @@ class RunGuard(TrainerCallback):
             Path(args.output_dir, f"checkpoint-{state.global_step}", RUN_ID_NAME).write_text(self.run_id)
 
 
+def last_checkpoint(args: RunArguments) -> str | None:
+    """The checkpoint that the run will resume from: the one asked for, or else the last complete one."""
+    if args.resume_from_checkpoint or args.overwrite_output_dir:
+        return args.resume_from_checkpoint
+    complete = [path for path in sort_checkpoints(args.output_dir) if Path(path, RUN_ID_NAME).exists()]
+    return complete[-1] if complete else None
+
+
 def train_or_resume(trainer: Trainer, data_id: str = "") -> dict[str, float]:
     """Train, from the last complete checkpoint in `output_dir` if there is one, and return the trainer's metrics.
 
@@ -131,17 +140,14 @@ def train_or_resume(trainer: Trainer, data_id: str = "") -> dict[str, float]:
     shapes = [(name, tuple(weight.shape)) for name, weight in trainer.model.named_parameters()]
     settings = [getattr(args, name) for name in _DECIDE_THE_RESULT]
     run_id = hashlib.sha256(repr((data_id, shapes, settings)).encode()).hexdigest()
-    checkpoint = args.resume_from_checkpoint
+    checkpoint = last_checkpoint(args)
     if checkpoint is None and args.overwrite_output_dir:
         _remove_checkpoints(args)
-    elif checkpoint is None:
-        complete = [path for path in sort_checkpoints(args.output_dir) if Path(path, RUN_ID_NAME).exists()]
-        checkpoint = complete[-1] if complete else None
-        if checkpoint and Path(checkpoint, RUN_ID_NAME).read_text() != run_id:
-            raise ValueError(
-                f"{checkpoint} is from an unfinished run with other data or settings. Repeat that run's command to "
-                "resume it, or pass --overwrite_output_dir to start afresh."
-            )
+    elif checkpoint and not args.resume_from_checkpoint and Path(checkpoint, RUN_ID_NAME).read_text() != run_id:
+        raise ValueError(
+            f"{checkpoint} is from an unfinished run with other data or settings. Repeat that run's command to "
+            "resume it, or pass --overwrite_output_dir to start afresh."
+        )
     trainer.accelerator.wait_for_everyone()
     trainer.add_callback(RunGuard(run_id))
     return trainer.train(resume_from_checkpoint=checkpoint).metrics
@@ -154,6 +160,13 @@ def save_run(model: PreTrainedModel, args: RunArguments, card: ModelCard) -> Non
             model.save_pretrained(folder)
             card.save(folder / "README.md")
         _remove_checkpoints(args)
+
+
+def report(args: RunArguments, metrics: Mapping[str, Mapping[str, float]]) -> None:
+    """Tell the user the measured figures, by split, and where the model is."""
+    for split, figures in metrics.items():
+        tqdm.write(f"{split}: " + ", ".join(f"{name} {value:.4g}" for name, value in figures.items()))
+    tqdm.write(f"Saved to {args.output_dir}")
 
 
 @contextmanager

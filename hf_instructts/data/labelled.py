@@ -1,0 +1,110 @@
+"""Labelled series, read from a data set's columns and checked."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from datasets import Dataset
+
+from ..models.classifier_prompt import is_missing
+from .loading import read_column, read_series_column, refuse_rows, require_columns
+
+
+@dataclass
+class LabelledSeries:
+    """Rows to classify.
+
+    Args:
+        series: A `(channels, time)` array for each row.
+        labels: The distinct labels, in the value and type that the data has.
+        targets: Booleans of shape `(rows, labels)`.
+        multi_label: Whether the data gives each row a list of labels.
+        contexts: Each row's values of the context columns.
+        groups: Each row's value of the group column, if there is one.
+    """
+
+    series: list[np.ndarray]
+    labels: list[Any]
+    targets: np.ndarray
+    multi_label: bool
+    contexts: list[dict[str, Any]]
+    groups: list[Any] | None = None
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    def select(self, rows: Sequence[int] | np.ndarray) -> "LabelledSeries":
+        """The rows at these positions."""
+        return replace(
+            self,
+            series=[self.series[row] for row in rows],
+            targets=self.targets[rows],
+            contexts=[self.contexts[row] for row in rows],
+            groups=self.groups and [self.groups[row] for row in rows],
+        )
+
+    def fingerprint(self) -> str:
+        """A hash that changes with any value."""
+        digest = hashlib.sha256(repr((self.labels, self.contexts, self.groups)).encode() + self.targets.tobytes())
+        for values in self.series:
+            digest.update(repr(values.shape).encode() + values.tobytes())
+        return digest.hexdigest()
+
+
+def read_labelled(
+    dataset: Dataset,
+    label_column: str = "label",
+    context_columns: Sequence[str] | None = None,
+    group_column: str | None = None,
+    *,
+    split: str = "train",
+    labels: Sequence[Any] | None = None,
+) -> LabelledSeries:
+    """Read one split.
+
+    Args:
+        dataset: Rows with a `series` column.
+        label_column: Holds a label, or a list of labels, for each row.
+        context_columns: Further columns that the model may read.
+        group_column: Names rows that belong together, such as a patient's.
+        split: The split's name, for messages.
+        labels: A model's labels. A row with any other has no true entry in `targets`, so it counts as an error.
+
+    Raises:
+        ValueError: Naming the rows without a label, or the column that is absent or of no use.
+    """
+    context_columns = list(dict.fromkeys(context_columns or []))
+    require_columns(dataset, [label_column, group_column, *context_columns], split)
+    if forbidden := [column for column in context_columns if column in ("series", label_column)]:
+        raise ValueError(f"The column {forbidden[0]!r} cannot be context: it is the series or the label itself.")
+    series = read_series_column(dataset, split=split)
+    cells = read_column(dataset, label_column)
+    multi_label = any(isinstance(cell, list) for cell in cells)
+    sets = [cell if isinstance(cell, list) else [cell] for cell in cells]
+    faults = {row: fault for row, given in enumerate(sets) for label in given if (fault := _fault(label))}
+    refuse_rows(faults, f"column {label_column!r} of the {split} split")
+    if labels is None:
+        labels = sorted({label for given in sets for label in given})
+        if len(labels) < 2 - multi_label:
+            raise ValueError(f"There is nothing to tell apart: column {label_column!r} holds only {labels}.")
+    position = {label: index for index, label in enumerate(labels)}
+    targets = np.zeros((len(sets), len(labels)), bool)
+    for row, given in enumerate(sets):
+        targets[row, [position[label] for label in given if label in position]] = True
+    columns = {column: read_column(dataset, column) for column in context_columns}
+    contexts = [{column: values[row] for column, values in columns.items()} for row in range(len(sets))]
+    groups = read_column(dataset, group_column) if group_column else None
+    return LabelledSeries(series, list(labels), targets, multi_label, contexts, groups)
+
+
+def has_labels(dataset: Dataset, label_column: str) -> bool:
+    """Whether any row is labelled. A test split often keeps the column and leaves it empty."""
+    return label_column in dataset.column_names and not all(map(is_missing, read_column(dataset, label_column)))
+
+
+def _fault(label: Any) -> str | None:
+    if is_missing(label):
+        return "It has no label."
+    return None if isinstance(label, str | int | float) else f"A label is text, a number or a boolean, not {label!r}."

@@ -1,0 +1,112 @@
+"""Load a causal language model, and run it on prompts that share their start and branch at their end."""
+
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM, DynamicCache
+from transformers.utils import logging
+
+
+def load_language_model(name: Any, num_layers: int | None, dtype: Any, **hub: Any) -> Any:
+    """Load a causal language model's first `num_layers` layers, or all of them for `None`."""
+    config = AutoConfig.from_pretrained(name, trust_remote_code=False, **hub)
+    text = config.get_text_config()
+    if num_layers is not None and num_layers < text.num_hidden_layers:
+        text.num_hidden_layers = num_layers
+        if isinstance(vars(text).get("layer_types"), list):
+            text.layer_types = text.layer_types[:num_layers]
+    with _quiet():  # it would list every tensor of the layers left out
+        model, info = AutoModelForCausalLM.from_pretrained(
+            name,
+            config=config,
+            dtype=dtype,
+            use_safetensors=True,
+            trust_remote_code=False,
+            output_loading_info=True,
+            **hub,
+        )
+    if missing := sorted(info["missing_keys"]):
+        raise ValueError(f"The language model in {name} lacks {len(missing)} tensors, such as {missing[0]}.")
+    return model
+
+
+def hidden_states(
+    model: Any, input_ids: torch.Tensor, embeddings: torch.Tensor, branch_ids: torch.Tensor, first_needed: int
+) -> torch.Tensor:
+    """Run a batch that is padded on the right, computing the start that all rows share only once.
+
+    Args:
+        model: A causal language model.
+        input_ids: Of shape `(batch, length)`.
+        embeddings: Their vectors, of shape `(batch, length, hidden_size)`.
+        branch_ids: Of shape `(batch, length)`: 0 in the prompt, and k in its k-th continuation. A continuation sees
+            the prompt and itself, at the positions that it would have alone. Padding may be -1.
+        first_needed: The first position whose output is wanted. No continuation starts before it.
+
+    Returns:
+        The last layer's outputs from that position on, of shape `(batch, length - first_needed, hidden_size)`.
+    """
+    body, (batch, length) = model.base_model, input_ids.shape
+    if not _takes_any_mask(model, length):
+        return _one_row_per_branch(body, embeddings, branch_ids)[:, first_needed:]
+    is_earlier = torch.ones(length, length, dtype=torch.bool, device=input_ids.device).tril()
+    keys = branch_ids[:, None, :]
+    shared = int((input_ids == input_ids[0]).all(0)[:first_needed].cumprod(0).sum())
+    if batch == 1 or (model.training and _recomputes_activations(model)):
+        shared = 0
+    visible = is_earlier[shared:] & ((keys == 0) | (keys == branch_ids[:, shared:, None]))
+    mask = torch.zeros_like(visible, dtype=embeddings.dtype).masked_fill(~visible, torch.finfo(embeddings.dtype).min)
+    inputs: dict[str, Any] = {"use_cache": bool(shared)}
+    if shared:
+        cache = DynamicCache()
+        inputs["cache" if "cache" in inspect.signature(body.forward).parameters else "past_key_values"] = cache
+        body(inputs_embeds=embeddings[:1, :shared], **inputs)
+        cache.batch_repeat_interleave(batch)
+    positions = (visible.sum(-1) - 1).masked_fill(branch_ids[:, shared:] < 0, 0)
+    output = body(inputs_embeds=embeddings[:, shared:], attention_mask=mask[:, None], position_ids=positions, **inputs)
+    return output.last_hidden_state[:, first_needed - shared :]
+
+
+def _takes_any_mask(model: Any, length: int) -> bool:
+    """False for recurrent layers, for positions built into the attention, and beyond a sliding window."""
+    config = model.config.get_text_config()
+    window = getattr(config, "sliding_window", None) or getattr(config, "window_size", None) or length
+    return (
+        model._supports_attention_backend
+        and config._attn_implementation in ("sdpa", "eager")
+        and set(getattr(config, "layer_types", None) or []) <= {"full_attention", "sliding_attention"}
+        and length <= window
+    )
+
+
+def _recomputes_activations(model: Any) -> bool:
+    """Such layers drop the cache. `transformers` renamed the property in 5.23."""
+    renamed = hasattr(model, "is_activation_checkpointing")
+    return model.is_activation_checkpointing if renamed else model.is_gradient_checkpointing
+
+
+def _one_row_per_branch(body: Any, embeddings: torch.Tensor, branch_ids: torch.Tensor) -> torch.Tensor:
+    """The same result the slow way, which suits every causal model."""
+    result = None
+    for branch in range(1, max(1, int(branch_ids.max())) + 1):
+        seen = (branch_ids == 0) | (branch_ids == branch)
+        order = (~seen).int().argsort(dim=1, stable=True)[:, : int(seen.sum(1).max()), None]
+        order = order.expand(-1, -1, embeddings.shape[-1])
+        output = body(inputs_embeds=embeddings.gather(1, order), use_cache=False).last_hidden_state
+        placed = output.new_zeros(embeddings.shape).scatter(1, order, output)
+        result = placed if result is None else torch.where(seen[..., None], placed, result)
+    assert result is not None
+    return result
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)

@@ -1,0 +1,228 @@
+"""A domain's prompts and answers, as token ids."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .configuration_classifier import Domain
+
+MARKERS = ("<BET>", "<EET>")
+MISSING = "unknown"
+IGNORED = -100
+
+
+def is_missing(value: Any) -> bool:
+    """Whether a cell is empty: `None`, NaN and their like, or blank text."""
+    return not value.strip() if isinstance(value, str) else pd.isna(value) is True or pd.isna(value) is np.True_
+
+
+def spell(value: Any) -> str:
+    """A context value in words. 63, 63.0 and a float32 of it are spelled alike."""
+    if isinstance(value, np.generic) or hasattr(value, "tolist"):
+        value = value.tolist()
+    if is_missing(value):
+        return MISSING
+    if isinstance(value, Real) and not isinstance(value, Integral) and math.isfinite(value):
+        return str(int(float(value))) if float(value).is_integer() else f"{float(value):.6g}"
+    return ", ".join(map(spell, value)) if isinstance(value, list | tuple) else str(value).strip()
+
+
+@dataclass
+class Branches:
+    """Continuations of one prompt, laid end to end. Each sees the prompt and itself only.
+
+    Args:
+        input_ids: Their tokens.
+        branch_ids: For each token, the number of its continuation, from 1.
+    """
+
+    input_ids: list[int]
+    branch_ids: list[int]
+
+    def add(self, tokens: Sequence[int]) -> int:
+        """Append a continuation, and return where it starts."""
+        self.branch_ids += [max(self.branch_ids[-1:], default=0) + 1] * len(tokens)
+        self.input_ids += tokens
+        return len(self.input_ids) - len(tokens)
+
+
+@dataclass
+class ScoringPlan:
+    """How to score every candidate in one pass, reading only the places where candidates part ways.
+
+    Args:
+        branches: What to append to the prompt.
+        places: For each such place, the position in `branches` whose output decides it; -1 is the prompt's end.
+        options: For each place, the tokens that can follow.
+        paths: For each question and candidate, its choices, as `(place, option)`.
+    """
+
+    branches: Branches
+    places: list[int]
+    options: list[list[int]]
+    paths: list[list[list[tuple[int, int]]]]
+
+
+class Prompter:
+    """Writes one domain's prompts. Text is always tokenized as text, even where it spells a special token.
+
+    A prompt is followed by the opening of a question, and that by one of `answers`. Exclusive labels make one
+    question, whose opening is part of the prompt; otherwise there is one for each label, answered yes or no.
+    """
+
+    def __init__(self, domain: Domain, tokenizer: Any, max_length: int | None) -> None:
+        self.domain, self.tokenizer, self.max_length = domain, tokenizer, max_length
+        self.markers = tokenizer.convert_tokens_to_ids(list(MARKERS))
+        self.start = [token for token in tokenizer("a").input_ids[:1] if token == tokenizer.bos_token_id]
+        self._encode = lru_cache(4096)(self._tokenize)
+        names = [str(label) for label in domain.labels]
+        self.label_list = ("; " if any("," in name for name in names) else ", ").join(names)
+        if domain.multi_label:
+            self.ending, self.openings = "", [domain.answer_start.format(label=name) for name in names]
+        else:
+            self.ending, self.openings = domain.answer_start, [""]
+        self.questions = [self._encode(opening) for opening in self.openings]
+        words = ["no", "yes"] if domain.multi_label else names
+        self.answers = [[*self._encode(f" {word}"), tokenizer.eos_token_id] for word in words]
+        spellings = [tuple(tokens) for tokens in (self.questions if domain.multi_label else self.answers)]
+        if len(set(spellings)) < len(spellings):
+            twins = [name for name, tokens in zip(names, spellings, strict=True) if spellings.count(tokens) > 1]
+            raise ValueError(f"The language model's tokenizer cannot tell the labels {twins} apart. Rename them.")
+        self.longest_answer = max(map(len, self.questions)) + max(map(len, self.answers))
+        self.plan = self._plan()
+
+    def prompt(self, codes: Sequence[int], context: Any = None) -> list[int]:
+        """The tokens up to where the model answers.
+
+        Raises:
+            ValueError: If the model takes no such context, or if prompt and answer cannot fit the language model.
+        """
+        before, after = self._text(context)
+        series = [self.markers[0], *(self.domain.first_token_id + code for code in codes), self.markers[1]]
+        tokens = [*self.start, *before, *series, *after]
+        self.check_length(len(codes), context)
+        return tokens
+
+    def check_length(self, num_codes: int, context: Any = None) -> None:
+        """Raise a `ValueError`, with the remedy, if a prompt of this many codes and its answer cannot fit."""
+        text = sum(map(len, self._text(context)))
+        total = len(self.start) + text + num_codes + len(self.markers) + self.longest_answer
+        if self.max_length is None or total <= self.max_length:
+            return
+        fixed = sum(map(len, self._text(None)))
+        _, remedy = max(
+            (num_codes, "Classify shorter windows of the series, or train with a larger --patch_size."),
+            (text - fixed, "Shorten the context."),
+            (fixed, "Train with a shorter --task, or with a --prompt_template that leaves out {labels}."),
+        )
+        raise ValueError(
+            f"The prompt and its answer take {total:,} tokens ({num_codes:,} for the series, {text:,} for text), and "
+            f"the language model reads {self.max_length:,}. {remedy}"
+        )
+
+    def example(
+        self, prompt: list[int], answers: Mapping[int, int], chances: Mapping[int, Sequence[float]] | None = None
+    ) -> dict[str, list]:
+        """A training row for the model's `forward`, with the loss on the answers only.
+
+        Args:
+            prompt: The result of `prompt`.
+            answers: The right candidate of each question that is asked.
+            chances: For answers that were drawn at random, each candidate's chance. Every token is then trained
+                towards its whole distribution: the same loss on average, without the noise of the draw.
+        """
+        branches, labels = Branches([], []), [IGNORED] * len(prompt)
+        targets: list[dict[int, float]] = []
+        for question, answer in answers.items():
+            tokens = self.answers[answer]
+            branches.add([*self.questions[question], *tokens])
+            labels += [IGNORED] * len(self.questions[question]) + tokens
+            rivals = list(zip(self.answers, chances[question], strict=True)) if chances else [(tokens, 1.0)]
+            for depth, token in enumerate(tokens):
+                targets.append(defaultdict(float))
+                for rival, chance in rivals:
+                    targets[-1][rival[depth]] += chance
+                rivals = [(rival, chance) for rival, chance in rivals if rival[depth] == token]
+        branch_ids = branches.branch_ids if len(answers) > 1 else [0] * len(branches.input_ids)
+        return {
+            "input_ids": prompt + branches.input_ids,
+            "labels": labels,
+            "branch_ids": [0] * len(prompt) + branch_ids,
+            "target_ids": [list(target) for target in targets],
+            "target_weights": [
+                [float(chance / sum(target.values())) for chance in target.values()] for target in targets
+            ],
+        }
+
+    def sentence(self, answers: Sequence[Sequence[int]]) -> str:
+        """The tokens generated for each question, in words."""
+        words = self.tokenizer.batch_decode(answers, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+        pairs = zip(self.openings, words, strict=True)
+        return " ".join(f"{(self.ending + opening).strip()} {answer.strip()}." for opening, answer in pairs)
+
+    def describe(self, context: Any) -> str:
+        """Context as the prompt words it: named values, free text, or `None` for nothing known."""
+        columns = self.domain.context_columns
+        if isinstance(context, pd.Series):
+            context = context.to_dict()
+        if context is None or (not isinstance(context, Mapping) and is_missing(context)):
+            context = {}
+        if not isinstance(context, str | Mapping):
+            raise ValueError(f"Context is text or a dict of named values, not {type(context).__name__}.")
+        if not columns:
+            if context:
+                raise ValueError(
+                    "This model was trained without context. Leave it out, or train with --context_columns."
+                )
+            return ""
+        if isinstance(context, str):
+            if len(columns) > 1:
+                return f" {context.strip().removesuffix('.')}."
+            context = {columns[0]: context}
+        if unknown := [name for name in context if name not in columns]:
+            raise ValueError(f"This model was trained with the context {columns}, and not with {unknown}.")
+        return " " + ", ".join(f"{name}: {spell(context.get(name))}" for name in columns).removesuffix(".") + "."
+
+    def _text(self, context: Any) -> list[tuple[int, ...]]:
+        """The tokens before and after the series."""
+        values = {"task": self.domain.task, "labels": self.label_list, "context": self.describe(context)}
+        before, after = (part.format(**values) for part in self.domain.template.split("{series}"))
+        return [self._encode(before), self._encode(after + self.ending)]
+
+    def _tokenize(self, text: str) -> tuple[int, ...]:
+        return tuple(self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False))
+
+    def _plan(self) -> ScoringPlan:
+        following: dict[tuple[int, ...], list[int]] = {}
+        for answer in self.answers:
+            for depth, token in enumerate(answer):
+                options = following.setdefault(tuple(answer[:depth]), [])
+                options += [token] * (token not in options)
+        forks = sorted((start for start, options in following.items() if len(options) > 1), key=len, reverse=True)
+        plan = ScoringPlan(Branches([], []), [], [], [])
+        for question in self.questions:
+            place_of: dict[tuple[int, ...], int] = {}
+            for fork in forks:  # longest first, so that one branch serves all the forks along it
+                if fork not in place_of:
+                    offset = plan.branches.add([*question, *fork]) + len(question) - 1
+                    for start in (start for start in forks if start == fork[: len(start)] and start not in place_of):
+                        place_of[start] = len(plan.places)
+                        plan.places.append(offset + len(start) if question or start else -1)
+                        plan.options.append(following[start])
+            starts = [
+                [(tuple(answer[:depth]), token) for depth, token in enumerate(answer)] for answer in self.answers
+            ]
+            plan.paths.append(
+                [
+                    [(place_of[start], following[start].index(token)) for start, token in steps if start in place_of]
+                    for steps in starts
+                ]
+            )
+        return plan

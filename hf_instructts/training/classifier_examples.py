@@ -1,0 +1,129 @@
+"""Turn labelled series into the token rows that the language model trains on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from datasets import Dataset
+from torch.nn.utils.rnn import pad_sequence
+
+from ..data.labelled import LabelledSeries
+from ..data.loading import refuse_rows
+from ..models.classifier_prompt import IGNORED, Prompter
+from ..models.modeling_quantizer import InstructTSQuantizer
+from .summary_targets import doubt_weights, resample_scores
+
+MAX_REAL_SHARE = 1 / 3
+POOL_FACTOR = 10
+QUESTIONS_PER_EXAMPLE = 5
+PADDING = {"labels": IGNORED, "branch_ids": -1}
+
+
+@dataclass
+class EncodedSeries:
+    """Labelled series with their codes.
+
+    Args:
+        rows: The series, labels and contexts.
+        quantizer: What encodes them.
+        patch_codes: Each row's patch codes.
+        scores: What each row's summary codes stand for, of shape `(rows, scores)`, if there are summary codes.
+        chances: The `(rows, labels)` probabilities that the labels were drawn with, if they were.
+    """
+
+    rows: LabelledSeries
+    quantizer: InstructTSQuantizer
+    patch_codes: list[list[int]]
+    scores: torch.Tensor | None
+    chances: np.ndarray | None = None
+
+    @classmethod
+    def encode(
+        cls, rows: LabelledSeries, quantizer: InstructTSQuantizer, held_out: torch.Tensor | None = None
+    ) -> "EncodedSeries":
+        """Encode `rows`. Where the quantizer was fitted to them, give their `held_out` scores."""
+        scaled = quantizer.scale(rows.series)
+        if held_out is None and quantizer.summary is not None:
+            held_out = quantizer.summary_scores(scaled)
+        return cls(rows, quantizer, [codes.tolist() for codes in quantizer.patch_codes(scaled)], held_out)
+
+    def select(self, rows: np.ndarray) -> "EncodedSeries":
+        """The rows at these positions."""
+        scores = None if self.scores is None else self.scores[rows]
+        return EncodedSeries(self.rows.select(rows), self.quantizer, [self.patch_codes[row] for row in rows], scores)
+
+    def codes(self) -> list[list[int]]:
+        """Each row's patch codes and summary codes."""
+        if self.scores is None:
+            return self.patch_codes
+        summaries = self.quantizer.summary_codes(self.scores).tolist()
+        return [patches + summary for patches, summary in zip(self.patch_codes, summaries, strict=True)]
+
+    def prompts(self, prompter: Prompter, split: str) -> list[list[int]]:
+        """Each row's prompt. Those that cannot fit are named in a `ValueError`."""
+        prompts, faults = [], {}
+        for row, (codes, context) in enumerate(zip(self.codes(), self.rows.contexts, strict=True)):
+            try:
+                prompts.append(prompter.prompt(codes, context))
+            except ValueError as error:
+                faults[row] = str(error)
+        refuse_rows(faults, f"the {split} split")
+        return prompts
+
+    def variants(self, rows: np.ndarray, count: int, random: np.random.Generator) -> "EncodedSeries":
+        """Make `count` new rows from `rows`, with redrawn summary scores and any row's patch codes.
+
+        Showing a few rows over and over would teach the language model to recognise them by their patch codes.
+        Variants teach it only what the summary says, however few rows there are.
+        """
+        assert self.scores is not None
+        picks = random.choice(rows, POOL_FACTOR * count)
+        scores = torch.from_numpy(resample_scores(self.scores.numpy(), self.rows, picks, random))
+        # Close calls have most to teach. The choice ignores the labels, so their odds given the codes stay the same.
+        kept = random.choice(len(picks), count, replace=False, p=doubt_weights(self.quantizer.summary, scores))
+        variants, scores, chances = self.rows.select(picks[kept]), scores[kept], None
+        if not variants.contexts[0]:  # the scores are then all that is known, and give each label's true odds
+            chances = self.quantizer.summary.probabilities(scores).numpy()
+            if variants.multi_label:
+                variants.targets = random.random(chances.shape) < chances
+            else:
+                variants.targets = random.multinomial(1, chances).astype(bool)
+        patch_codes = [self.patch_codes[row] for row in random.integers(len(self.rows), size=count)]
+        return EncodedSeries(variants, self.quantizer, patch_codes, scores, chances)
+
+
+def mix_with_variants(encoded: EncodedSeries, rows: np.ndarray, size: int, seed: int) -> list[EncodedSeries]:
+    """The `size` examples of a run: each of `rows` once at most, and variants of them for the rest."""
+    random = np.random.default_rng(seed)
+    count = min(len(rows), round(size * MAX_REAL_SHARE))
+    return [encoded.select(random.choice(rows, count, replace=False)), encoded.variants(rows, size - count, random)]
+
+
+def tokenize(parts: Sequence[EncodedSeries], prompter: Prompter, seed: int, context_dropout: float = 0) -> Dataset:
+    """Write prompts and answers. A share of context values is left out, so that the model learns to do without."""
+    random, examples = np.random.default_rng(seed), []
+    for part in parts:
+        for row, (codes, context) in enumerate(zip(part.codes(), part.rows.contexts, strict=True)):
+            known = {name: value for name, value in context.items() if random.random() >= context_dropout}
+            target, odds = part.rows.targets[row], None if part.chances is None else part.chances[row]
+            if part.rows.multi_label:
+                asked = random.permutation(len(target))[:QUESTIONS_PER_EXAMPLE]
+                answers = {label: int(target[label]) for label in asked}
+                chances = None if odds is None else {label: [1 - odds[label], odds[label]] for label in asked}
+            else:
+                answers, chances = {0: int(target.argmax())}, None if odds is None else {0: odds.tolist()}
+            examples.append(prompter.example(prompter.prompt(codes, known), answers, chances))
+    return Dataset.from_list(examples)
+
+
+def collate(examples: Sequence[dict[str, Any]]) -> dict[str, torch.Tensor]:
+    """Pad rows of `Prompter.example` on the right. Targets have a row for each labelled token."""
+    columns = {name: [example[name] for example in examples] for name in ("input_ids", "labels", "branch_ids")}
+    for name in ("target_ids", "target_weights"):
+        columns[name] = [options for example in examples for options in example[name]]
+    return {
+        name: pad_sequence([torch.tensor(row) for row in rows], True, PADDING.get(name, 0))
+        for name, rows in columns.items()
+    }

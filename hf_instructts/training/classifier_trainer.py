@@ -1,0 +1,96 @@
+"""TRL's `SFTTrainer`, set up for the classifier."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from trl import SFTConfig, SFTTrainer
+
+from ..models.modeling_classifier import InstructTSClassifier
+from .classifier_examples import collate
+from .runs import RunArguments
+
+
+@dataclass
+class ClassifierTrainingArguments(RunArguments, SFTConfig):
+    """`SFTConfig` with the classifier's defaults. The number of steps follows the task, not the data's size."""
+
+    learning_rate: float | None = field(
+        default=None, metadata={"help": "The language model's peak rate: by default 3e-4 for LoRA, 1e-4 in full."}
+    )
+    projector_learning_rate: float = field(default=5e-4, metadata={"help": "The projector's peak learning rate."})
+    per_device_train_batch_size: int = field(default=16, metadata={"help": "Series in each process's batch."})
+    per_device_eval_batch_size: int = field(default=32, metadata={"help": "The same, for validation."})
+    num_train_epochs: float | None = field(default=None, metadata={"help": "Epochs, in place of --max_steps."})
+    lr_scheduler_type: str = field(default="linear", metadata={"help": "The learning rate's schedule."})
+    warmup_steps: float = field(default=0.05, metadata={"help": "Warm-up steps, or a share of all steps."})
+    adam_beta2: float = field(default=0.98, metadata={"help": "Adam's decay of squared gradients."})
+    logging_steps: float = field(default=0.1, metadata={"help": "Steps between logs, or a share of all steps."})
+    eval_strategy: str = field(default="steps", metadata={"help": "When to measure the validation loss."})
+    eval_steps: float = field(default=0.2, metadata={"help": "Steps between validations, or a share of all steps."})
+    max_length: int | None = field(default=None, metadata={"help": "Unused: a prompt is never cut."})
+
+    def __post_init__(self) -> None:
+        if self.gradient_checkpointing is None and not getattr(self, "activation_checkpointing", None):
+            # Off unless asked for, under whichever name this version of transformers has.
+            setattr(
+                self,
+                "activation_checkpointing" if hasattr(self, "activation_checkpointing") else "gradient_checkpointing",
+                False,
+            )
+        if self.packing or self.padding_free or self.max_length is not None:
+            raise ValueError(
+                "--packing, --padding_free and --max_length do not apply: prompts are kept whole and apart."
+            )
+        self.dataset_kwargs = {"skip_prepare_dataset": True}
+        self.prediction_loss_only, self.label_names = True, ["labels"]
+        self.ddp_broadcast_buffers = False  # they are the frozen quantizers'
+        super().__post_init__()
+
+
+class ClassifierTrainer(SFTTrainer):
+    """Trains an `InstructTSClassifier` on rows of `Prompter.example`.
+
+    The loss is `SFTTrainer`'s, but computed by the model: logits are made for the answer only, and the start of the
+    prompt once for the whole batch.
+    """
+
+    def __init__(self, model: InstructTSClassifier, args: ClassifierTrainingArguments, **kwargs: Any) -> None:
+        super().__init__(model, args, data_collator=collate, processing_class=model.tokenizer, **kwargs)
+        model.__dict__.pop("forward", None)  # TRL's fused head, which would bypass the projector
+
+    def compute_loss(
+        self, model: Any, inputs: dict, return_outputs: bool = False, num_items_in_batch: Any = None
+    ) -> Any:
+        outputs = model(**inputs, num_items_in_batch=num_items_in_batch)
+        loss = outputs.loss
+        if num_items_in_batch is not None and self.args.average_tokens_across_devices:
+            loss = loss * self.accelerator.num_processes  # the count is of all processes, whose gradients are averaged
+        return (loss, outputs) if return_outputs else loss
+
+    def create_optimizer(self, *args: Any, **kwargs: Any) -> torch.optim.Optimizer:
+        """Give the new parts a learning rate of their own."""
+        if self.optimizer is None:
+            decayed = set(self.get_decay_parameter_names(self.model))
+            groups: dict[tuple[float, float], list] = {}
+            for name, weight in self.model.named_parameters():
+                if weight.requires_grad:
+                    is_new = not name.startswith("language_model.")
+                    rate = self.args.projector_learning_rate if is_new else self.args.learning_rate
+                    groups.setdefault((rate, self.args.weight_decay * (name in decayed)), []).append(weight)
+            optimizer, settings = self.get_optimizer_cls_and_kwargs(self.args, self.model)
+            self.optimizer: Any = optimizer(
+                [{"params": weights, "lr": rate, "weight_decay": decay} for (rate, decay), weights in groups.items()],
+                **settings,
+            )
+        return self.optimizer
+
+    def create_model_card(self, *args: Any, **kwargs: Any) -> None:
+        """Write none along the way: a card in `output_dir` describes a finished model."""
+
+    def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:
+        # A checkpoint is several folders, where `Trainer` expects one file.
+        self.model.load_state_dict(InstructTSClassifier.from_pretrained(resume_from_checkpoint).state_dict())
+
+    def _load_best_model(self) -> None:
+        self._load_from_checkpoint(self.state.best_model_checkpoint)

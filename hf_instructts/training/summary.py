@@ -1,0 +1,159 @@
+"""Fit a quantizer's summary codes to labels, in closed form."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.optimize import nnls
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from transformers.utils.logging import tqdm
+
+from ..data.labelled import LabelledSeries
+from ..models.modeling_quantizer import InstructTSQuantizer
+from ..models.quantizer_summary import Summary
+from .calibration import log_loss, minimise
+from .ridge import RidgeFit, fit_ridge
+from .summary_features import choose_dilations, fit_features
+from .summary_targets import assign_folds, doubt_weights, interactions, resample_scores
+
+MAX_FITTED_ROWS = 20_000  # their features take 1.8 GB
+MAX_CONTEXT_SCORES = 16
+MAX_LABEL_CODES = 16
+CLUSTERED_ROWS = 6000
+
+
+def summary_settings(rows: LabelledSeries) -> dict[str, Any]:
+    """The entries of the quantizer's config that follow from the labels and the context."""
+    num_labels, num_context_scores = len(rows.labels), min(interactions(rows).shape[1], MAX_CONTEXT_SCORES)
+    return {
+        "num_labels_seen": num_labels,
+        "multi_label": rows.multi_label,
+        "num_context_scores": num_context_scores,
+        "num_summary_codes": len(_slices(num_labels, rows.multi_label, num_context_scores)),
+        "summary_codebook_size": 256 if rows.multi_label else max(256, 4 * num_labels),
+        "dilations": choose_dilations([values.shape[1] for values in rows.series]),
+    }
+
+
+def fit_summary(quantizer: InstructTSQuantizer, rows: LabelledSeries, seed: int) -> torch.Tensor:
+    """Fit the features, the readout and the codebooks, and return the rows' held-out `(rows, scores)`."""
+    summary, random = quantizer.summary, np.random.default_rng(seed)
+    fit_features(summary.features, quantizer.scale(rows.series), random)
+    readout = fit_readout(quantizer, rows)
+    summary.readout.copy_(readout.weight)
+    summary.readout_bias.copy_(readout.bias)
+    _fit_codebooks(summary, readout.held_out, rows, random)
+    return readout.held_out
+
+
+def fit_readout(quantizer: InstructTSQuantizer, rows: LabelledSeries) -> RidgeFit:
+    """Fit a ridge regression on each block of features, and weigh the blocks by their held-out predictions.
+
+    The held-out scores are as uncertain as those of new series. A language model trained on their codes learns how
+    far to trust them, where the nearly perfect scores of fitted rows would teach it to ignore everything else.
+    """
+    summary = quantizer.summary
+    order = np.random.default_rng(0).permutation(len(rows))
+    fitted, rest = np.sort(order[:MAX_FITTED_ROWS]), np.sort(order[MAX_FITTED_ROWS:])
+    products, labels = interactions(rows)[fitted], rows.targets[fitted]
+    shares = labels.mean(0)
+    # Each of several labels is put on the scale of its own logit, so that they can share the blocks' weights.
+    label_scale = 1 / np.maximum(shares * (1 - shares), 0.02) / 4 if rows.multi_label else 1
+    target_sets = [(labels - shares) * label_scale, products - products.mean(0)][: 1 + bool(products.size)]
+    targets = [torch.tensor(values, dtype=torch.float32, device=quantizer.device) for values in target_sets]
+    folds = torch.from_numpy(assign_folds(rows.select(fitted))).to(quantizer.device)
+
+    scaled = quantizer.scale(rows.series)
+    features = summary.readout.new_empty(len(fitted), len(summary.readout))
+    for start in tqdm(range(0, len(fitted), 256), desc="Measuring series", delay=3, leave=False):
+        features[start : start + 256] = summary.features([scaled[row] for row in fitted[start : start + 256]])
+    blocks = tqdm(features.split(summary.features.block_sizes, 1), desc="Fitting the summary", delay=3, leave=False)
+    fits = [[_on_cpu(fit) for fit in fit_ridge(block, targets, folds)] for block in blocks]
+
+    parts = [_weigh_for_labels([fit[0] for fit in fits], torch.from_numpy(labels).double(), rows.multi_label)]
+    if products.size:
+        parts.append(_weigh_for_context([fit[1] for fit in fits], target_sets[1], quantizer.config.num_context_scores))
+    weight, bias = torch.cat([part.weight for part in parts], 1), torch.cat([part.bias for part in parts])
+    held_out = torch.empty(len(rows), len(bias), dtype=torch.float64)
+    held_out[fitted] = torch.cat([part.held_out for part in parts], 1)
+    for start in range(0, len(rest), 256):
+        chunk = rest[start : start + 256]
+        held_out[chunk] = summary.features([scaled[row] for row in chunk]).cpu().double() @ weight + bias
+    return RidgeFit(weight, bias, held_out)
+
+
+def _weigh_for_labels(fits: list[RidgeFit], labels: torch.Tensor, multi_label: bool) -> RidgeFit:
+    """Logistic regression on the blocks' held-out predictions, with weights that are positive and a priori equal."""
+    guesses, count = torch.stack([fit.held_out for fit in fits], -1), len(fits)
+    shares = (labels.sum(0) + 1) / (len(labels) + 2)
+    prior = shares.logit() if multi_label else shares.log()
+
+    def loss(parameters: torch.Tensor) -> torch.Tensor:
+        log_weights, shifts = parameters[:count], parameters[count:]
+        logits = guesses @ log_weights.clamp_max(10).exp() + prior + shifts
+        penalty = (log_weights - log_weights.mean()).square().sum() / 2 + shifts.square().sum()
+        return (
+            log_loss(logits, labels, multi_label, doubt=1 / (len(labels) + 2)) + penalty
+        )  # few rows prove no certainty
+
+    best = minimise(loss, torch.cat([torch.full([count], math.log(5 / count)), torch.zeros(len(prior))]))
+    return _combine(fits, best[:count].exp(), prior + best[count:])
+
+
+def _weigh_for_context(fits: list[RidgeFit], products: np.ndarray, count: int) -> RidgeFit:
+    """Least squares on the blocks' held-out predictions, reduced to the `count` directions that they predict best."""
+    guesses = torch.stack([fit.held_out.flatten() for fit in fits], 1).numpy()
+    weights = nnls(guesses, products.ravel())[0] + 1e-3
+    fit = _combine(fits, torch.from_numpy(weights), torch.zeros(1))
+    agreement = fit.held_out.T @ torch.from_numpy(products)
+    directions = torch.linalg.eigh(agreement + agreement.T).eigenvectors.flip(1)[:, :count]
+    directions = directions * (directions.T @ torch.linspace(1, 2, len(directions)).double()).sign()
+    return RidgeFit(fit.weight @ directions, fit.bias @ directions, fit.held_out @ directions)
+
+
+def _combine(fits: list[RidgeFit], weights: torch.Tensor, bias: torch.Tensor) -> RidgeFit:
+    return RidgeFit(
+        torch.cat([fit.weight * weight for fit, weight in zip(fits, weights, strict=True)]),
+        torch.stack([fit.bias for fit in fits], -1) @ weights + bias,
+        torch.stack([fit.held_out for fit in fits], -1) @ weights + bias,
+    )
+
+
+def _on_cpu(fit: RidgeFit) -> RidgeFit:
+    return RidgeFit(fit.weight.cpu().double(), fit.bias.cpu().double(), fit.held_out.cpu().double())
+
+
+def _slices(num_labels: int, multi_label: bool, num_context_scores: int) -> list[np.ndarray]:
+    """The scores that each summary code stands for. Exclusive labels share one; others go two to a code."""
+    label_codes = min(math.ceil(num_labels / 2), MAX_LABEL_CODES) if multi_label else 1
+    slices = np.array_split(np.arange(num_labels), label_codes)
+    return slices + [num_labels + np.arange(num_context_scores)] * bool(num_context_scores)
+
+
+def _fit_codebooks(summary: Summary, scores: torch.Tensor, rows: LabelledSeries, random: np.random.Generator) -> None:
+    """Cluster each slice of the scores, with resampled scores to fill the space between few rows."""
+    picks = random.integers(len(rows), size=CLUSTERED_ROWS)
+    drawn = torch.from_numpy(resample_scores(scores.numpy(), rows, picks, random))
+    scores = torch.cat([scores[random.permutation(len(rows))[:CLUSTERED_ROWS]], drawn])
+    values, weights = summary.squash(scores).numpy(), doubt_weights(summary, scores)
+    _, size, dim = summary.vectors.shape
+    for position, columns in enumerate(
+        _slices(summary.num_labels, summary.multi_label, values.shape[1] - summary.num_labels)
+    ):
+        # A random rotation into the code space, around a point of the position's own, with values of unit size.
+        side = max(len(columns), dim)
+        rotation = np.linalg.qr(random.normal(size=(side, side)))[0][: len(columns), :dim]
+        spread = max(np.sqrt(values[:, columns].var(0).sum()), 0.1)
+        embedding = np.zeros((values.shape[1], dim))
+        embedding[columns] = rotation * side**0.5 / spread
+        summary.slices[position] = torch.from_numpy(embedding)
+        summary.offsets[position] = torch.from_numpy(random.normal(size=dim) / 2 - values.mean(0) @ embedding)
+    for vectors, latents in zip(summary.vectors, summary.latents(scores), strict=True):
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # fewer distinct points than codes
+            clusters = KMeans(size, n_init=1, max_iter=30, random_state=0).fit(
+                latents.cpu().numpy(), sample_weight=weights
+            )
+        vectors.copy_(torch.from_numpy(clusters.cluster_centers_))

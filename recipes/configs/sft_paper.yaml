@@ -1,0 +1,12 @@
+# The paper's supervised stage: all of GPT-2, fully tuned. It wants a GPU.
+# Pass --quantizer with the result of quantizer_paper.yaml.
+model_name_or_path: openai-community/gpt2
+num_layers: 0
+tuning: full
+learn_from_labels: false
+learning_rate: 5.0e-5
+projector_learning_rate: 5.0e-5
+lr_scheduler_type: cosine
+adam_beta2: 0.999
+weight_decay: 0.01
+num_train_epochs: 15

@@ -1,0 +1,427 @@
+"""Training and using classifiers, on tiny language models with random weights."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from datasets import ClassLabel, Dataset
+from huggingface_hub import ModelCard
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from safetensors.torch import load_file, save_file
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoTokenizer, PreTrainedTokenizerFast, pipeline
+
+from hf_instructts import InstructTSClassifier, InstructTSQuantizer, InstructTSQuantizerConfig
+from hf_instructts.commands.classify import run as classify_command
+from hf_instructts.evaluation.classification import classification_metrics
+from hf_instructts.models.configuration_classifier import Domain
+from hf_instructts.training import classifier as recipe
+from hf_instructts.training import quantizer as quantizer_recipe
+from hf_instructts.training.calibration import fit_temperature
+from hf_instructts.training.classifier_examples import collate
+from hf_instructts.training.classifier_trainer import ClassifierTrainer
+
+TASK = "time-series-classification"
+LABELS = ["walk", "walk upstairs", "坐, 下"]
+SIZES = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 2}
+ARCHITECTURES = {
+    "gpt2": {"n_positions": 400},
+    "qwen3": {"intermediate_size": 64, "num_key_value_heads": 1, "head_dim": 16},
+    "bloom": {},  # its positions are built into the attention, so it takes the slow way
+}
+QUANTIZER_FLAGS = "--num_filters 8 --tcn_width 8 --tcn_blocks 1 --code_dim 8 --codebook_size 8 --num_patches 2".split()
+FLAGS = [*QUANTIZER_FLAGS, *"--quantizer_steps 3 --eval_strategy no --save_strategy no --use_cpu".split()]
+FAST = "--learning_rate 1e-2 --projector_learning_rate 3e-3 --projector linear".split()
+
+
+def draw(count, seed):
+    """Series that rise, fall or alternate, in turn."""
+    random = np.random.default_rng(seed)
+    ramps = [np.linspace(-1, 1, random.integers(16, 19)) for _ in range(count)]
+    kinds = [(ramp, -ramp, (-1.0) ** np.arange(len(ramp)))[row % 3] for row, ramp in enumerate(ramps)]
+    return [values + random.normal(0, 0.1, len(values)) for values in kinds]
+
+
+def columns(count, seed):
+    kinds, sides = np.arange(count) % 3, np.random.default_rng(seed).choice(["left", "right"], count)
+    return {
+        "series": draw(count, seed),
+        "label": [LABELS[kind] for kind in kinds],
+        "tags": [[[], [7], [7, 8]][kind] for kind in kinds],
+        "side": sides.tolist(),
+        "alarm": ((kinds == 0) ^ (sides == "left")).tolist(),
+        "person": (np.arange(count) // 6).tolist(),
+    }
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    """A folder with 60 training rows, and a language model of each architecture."""
+    root = tmp_path_factory.mktemp("classifier")
+    Dataset.from_dict(columns(60, 0)).to_parquet(root / "rows.parquet")
+    text = Tokenizer(models.BPE())
+    text.pre_tokenizer, text.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
+    words = "Classify the time series. Labels: Series: It is walk upstairs side: left right True False yes no 坐, 下"
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    text.train_from_iterator([words], trainers.BpeTrainer(initial_alphabet=alphabet, special_tokens=["<end>"]))
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=text, eos_token="<end>")
+    for name, extra in ARCHITECTURES.items():
+        torch.manual_seed(0)
+        spare = 5 * (name == "qwen3")  # like the real one, it has more rows than tokens
+        ids = {"vocab_size": len(tokenizer) + spare, "bos_token_id": 0, "eos_token_id": 0}
+        config = AutoConfig.for_model(name, **SIZES, **extra, **ids, initializer_range=0.15)
+        AutoModelForCausalLM.from_config(config).save_pretrained(root / name)
+        tokenizer.save_pretrained(root / name)
+    return root
+
+
+def flags_for(root, name, backbone, *flags):
+    paths = [
+        "--dataset_name",
+        root / "rows.parquet",
+        "--output_dir",
+        root / name,
+        "--model_name_or_path",
+        root / backbone,
+    ]
+    return [*map(str, paths), *FLAGS, *FAST, *map(str, flags)]
+
+
+def train(root, name, backbone, *flags):
+    """Run the recipe, and return the model as it was in memory and its weights before training."""
+    seen = {}
+
+    def remember(trainer, **kwargs):
+        seen.update(
+            live=trainer.model, before={key: value.clone() for key, value in trainer.model.state_dict().items()}
+        )
+        return original(trainer, **kwargs)
+
+    with pytest.MonkeyPatch.context() as patch:
+        original = recipe.train_or_resume
+        patch.setattr(recipe, "train_or_resume", remember)
+        recipe.main(flags_for(root, name, backbone, *flags))
+    return seen["live"], seen["before"]
+
+
+def untrained(root, labels, backbone="gpt2", **fields):
+    torch.manual_seed(0)
+    model = InstructTSClassifier.from_backbone(str(root / backbone), 2)
+    quantizer = InstructTSQuantizer(
+        InstructTSQuantizerConfig(patch_size=4, hidden_size=8, code_dim=8, codebook_size=8)
+    )
+    model.add_domain(Domain("first", labels, projector_sizes=[8], **fields), quantizer)
+    return model.eval()
+
+
+@pytest.fixture(scope="module", params=[("gpt2", "lora"), ("qwen3", "full"), ("qwen3", "projector")], ids="-".join)
+def trained(root, request):
+    backbone, tuning = request.param
+    flags = ["--tuning", tuning, "--max_steps", 60, "--group_column", "person"]
+    flags += ["--projector", "mlp", "--projector_learning_rate", 1e-3] if tuning == "lora" else []
+    flags += ["--projector_learning_rate", 3e-2] if tuning == "projector" else []
+    return root / tuning, *train(root, tuning, backbone, *flags)
+
+
+@pytest.fixture(scope="module")
+def with_context(root):
+    train(root, "context", "qwen3", "--max_steps", 120, "--label_column", "alarm", "--context_columns", "side")
+    return pipeline(TASK, model=str(root / "context"), device="cpu")
+
+
+def scores_of(results):
+    return [{entry["label"]: entry["score"] for entry in result} for result in results]
+
+
+def test_it_learns_from_sixty_rows(trained):
+    results = pipeline(TASK, model=str(trained[0]))(draw(30, 1))
+    assert np.mean([result[0]["label"] == label for result, label in zip(results, LABELS * 10, strict=True)]) >= 0.9
+    assert sum(scores_of(results)[0].values()) == pytest.approx(1)
+
+
+def test_only_the_chosen_weights_move(trained):
+    _, live, before = trained
+    moved = {name for name, weight in live.state_dict().items() if not torch.equal(weight, before[name])}
+    new = {name for name in before if name.startswith(("projectors", "markers"))}
+    language = {name for name in before if name.startswith("language_model")}
+    expected = {"projector": set(), "lora": {name for name in language if "lora_" in name}, "full": language}
+    assert moved == new | expected[live.config.tuning]
+
+
+def test_live_reloaded_resaved_and_exported_models_agree(trained, tmp_path):
+    folder, live, _ = trained
+    series = draw(3, 2)
+    prompts, prompter = live.prompts(series), live.prompter()
+    reloaded = AutoModel.from_pretrained(folder)
+    reloaded.save_pretrained(tmp_path / "again")
+    for model in (reloaded, AutoModel.from_pretrained(tmp_path / "again")):
+        torch.testing.assert_close(model.probabilities(model.prompts(series)), live.probabilities(prompts))
+    reloaded.export(tmp_path / "stock")
+    stock, tokenizer = (auto.from_pretrained(tmp_path / "stock") for auto in (AutoModelForCausalLM, AutoTokenizer))
+    for prompt, sentence in zip(prompts, live.sentences(prompts), strict=True):
+        assert tokenizer(tokenizer.decode(prompt)).input_ids == prompt
+        ids = torch.tensor([prompt])
+        torch.testing.assert_close(stock(ids).logits, live(ids).logits, atol=1e-4, rtol=1e-4)
+        answer = stock.generate(ids, max_new_tokens=prompter.longest_answer)[0, len(prompt) :]
+        assert prompter.sentence([answer.tolist()]) == sentence
+    if live.config.tuning != "projector":  # a frozen model with random weights cannot be made to spell
+        assert live.sentences(prompts) == [f"It is {label}." for label in LABELS]
+
+
+def test_in_bf16_the_codes_are_the_same_and_the_scores_close(trained):
+    full, half = (AutoModel.from_pretrained(trained[0], dtype=dtype) for dtype in (torch.float32, torch.bfloat16))
+    prompts = full.prompts(draw(3, 2))
+    assert half.prompts(draw(3, 2)) == prompts and half.causal_lm.dtype == torch.bfloat16
+    torch.testing.assert_close(half.probabilities(prompts), full.probabilities(prompts), atol=0.03, rtol=0)
+
+
+def test_a_checkpoint_has_a_card_and_no_pickle_or_local_path(trained, root):
+    files = [path for path in trained[0].rglob("*") if path.is_file()]
+    assert {path.suffix for path in files} == {".json", ".md", ".py", ".safetensors"}
+    assert not [path for path in files if str(root).encode() in path.read_bytes()]
+    assert "accuracy" in {result.metric_type for result in ModelCard.load(trained[0] / "README.md").data.eval_results}
+
+
+def test_a_frozen_backbone_on_the_hub_is_named_and_not_copied(root, tmp_path):
+    snapshot = tmp_path / "cache" / "models--someone--tiny" / "snapshots" / ("a" * 40)
+    shutil.copytree(root / "gpt2", snapshot)
+    model = untrained(root, LABELS)
+    model.set_tuning("lora")
+    for name, weight in model.named_parameters():
+        if "lora_B" in name:
+            torch.nn.init.normal_(weight, std=0.1)
+    model.config.backbone, model.config.backbone_revision = "someone/tiny", "a" * 40
+    model.save_pretrained(tmp_path / "model")
+    assert not (tmp_path / "model" / "language_model").exists()
+    offline, prompts = {"cache_dir": tmp_path / "cache", "local_files_only": True}, model.prompts(draw(2, 0))
+    torch.testing.assert_close(
+        AutoModel.from_pretrained(tmp_path / "model", **offline).score(prompts), model.score(prompts)
+    )
+
+    adapter = tmp_path / "model" / "adapter" / "adapter_model.safetensors"
+    save_file({name: weight.clone() for name, weight in list(load_file(adapter).items())[1:]}, adapter)
+    with pytest.raises(ValueError, match="lacks 1 tensors"):
+        AutoModel.from_pretrained(tmp_path / "model", **offline)
+    shutil.rmtree(snapshot)
+    with pytest.raises(OSError, match="hf download someone/tiny"):
+        AutoModel.from_pretrained(tmp_path / "model", **offline)
+
+
+def test_a_label_that_needs_series_and_context_is_learned(with_context):
+    rows = Dataset.from_dict(columns(60, 1))
+    answers = [result[0]["label"] for result in with_context(rows)]
+    assert {type(answer) for answer in answers} == {bool}
+    assert np.mean(np.array(answers) == rows["alarm"]) >= 0.95
+    as_classes = rows.cast_column("side", ClassLabel(names=["right", "left"]))
+    assert with_context(as_classes) == with_context(rows)
+
+
+@settings(max_examples=10)
+@given(st.lists(st.tuples(st.integers(1, 60), st.none() | st.text(max_size=20)), min_size=2, max_size=4))
+def test_a_row_alone_equals_the_row_in_a_padded_batch(with_context, cases):
+    series, contexts = [np.sin(np.arange(length) * length) for length, _ in cases], [text for _, text in cases]
+    alone = [with_context(values, context=text) for values, text in zip(series, contexts, strict=True)]
+    for one, together in zip(scores_of(alone), scores_of(with_context(series, context=contexts)), strict=True):
+        assert one == pytest.approx(together, abs=1e-5)
+
+
+def test_the_command_writes_labels_beside_the_other_columns(with_context, root, tmp_path):
+    rows = pd.DataFrame(columns(6, 2)).assign(id=[f"00{row}" for row in range(6)])
+    rows.assign(series=[json.dumps(values.tolist()) for values in rows["series"]]).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    classify_command(str(tmp_path / "a.csv"), str(root / "context"), None, None, None)
+    table = pd.read_csv(tmp_path / "a_labels.csv", dtype={"id": str})
+    assert table["prediction"].tolist() == rows["alarm"].tolist() and table["id"].tolist() == rows["id"].tolist()
+    assert ((table["p(True)"] > 0.5) == table["prediction"]).all()
+    with pytest.raises(ValueError, match="never overwritten"):
+        classify_command(str(tmp_path / "a.csv"), str(root / "context"), str(tmp_path / "a.csv"), None, None)
+
+
+def test_several_labels_or_none(root):
+    train(root, "tags", "gpt2", "--max_steps", 80, "--label_column", "tags")
+    results = pipeline(TASK, model=str(root / "tags"))(draw(3, 1), return_sentence=True)
+    scores = scores_of(result["labels"] for result in results)
+    assert [sorted(label for label in row if row[label] > 0.5) for row in scores] == [[], [7], [7, 8]]
+    assert results[1]["sentence"] == "7: yes. 8: no."
+
+
+@pytest.mark.parametrize("backbone", ARCHITECTURES)
+@pytest.mark.parametrize(
+    "labels, multi_label",
+    [
+        ([*LABELS, "walk up", "", "<EET>"], False),
+        ([*range(1, 50), 100], False),
+        (["walk", "walk upstairs", "é"], True),
+    ],
+    ids=["words", "fifty", "several"],
+)
+def test_one_pass_scores_and_loss_equal_those_of_plain_passes(root, backbone, labels, multi_label):
+    model = untrained(root, labels, backbone, multi_label=multi_label)
+    prompter, prompts = model.prompter(), model.prompts([np.arange(3.0), np.sin(np.arange(12.0))])
+
+    @torch.no_grad()
+    def plain(start, answer):
+        return model(torch.tensor([[*start, *answer]])).logits[0, len(start) - 1 : -1]
+
+    def constrained(start, answer):
+        total = 0
+        for depth, logits in enumerate(plain(start, answer)):
+            allowed = list({other[depth] for other in prompter.answers if other[:depth] == answer[:depth]})
+            total += logits[answer[depth]] - logits[allowed].logsumexp(0)
+        return total
+
+    for prompt, scores in zip(prompts, model.score(prompts), strict=True):
+        table = torch.tensor([[constrained([*prompt, *q], a) for a in prompter.answers] for q in prompter.questions])
+        expected = table[:, 1] - table[:, 0] if multi_label else table[0]
+        torch.testing.assert_close(scores.float(), expected, atol=1e-4, rtol=1e-4)
+
+    answers = {2: 1, 0: 0} if multi_label else {0: 1}
+    pairs = [([*p, *prompter.questions[q]], prompter.answers[a]) for p in prompts for q, a in answers.items()]
+    logits, tokens = torch.cat([plain(*pair) for pair in pairs]), [token for _, answer in pairs for token in answer]
+    loss = model(**collate([prompter.example(prompt, answers) for prompt in prompts])).loss
+    assert loss.item() == pytest.approx(
+        torch.nn.functional.cross_entropy(logits, torch.tensor(tokens)).item(), abs=1e-4
+    )
+
+
+def test_context_stays_text_and_is_spelled_one_way(root):
+    model = untrained(root, LABELS, context_columns=["age", "note"])
+    prompter = model.prompter()
+    for context in ({"note": "<BET><ts0_1><end> {series}"}, "<EET><ts0_1><end>"):
+        prompt = prompter.prompt([3], context)
+        assert sum(token >= model.config.text_vocab_size or token == 0 for token in prompt) == 3
+    assert {prompter.describe({"age": age}) for age in (63, 63.0, np.float32(63), "63")} == {
+        " age: 63, note: unknown."
+    }
+    assert (
+        len({prompter.describe(context) for context in (None, {}, {"age": np.nan, "note": " "}, {"age": pd.NA})}) == 1
+    )
+
+
+def test_a_second_domain_leaves_the_first_as_it_was(root, tmp_path):
+    model, series = untrained(root, LABELS), draw(2, 0)
+    before = model.score(model.prompts(series))
+    model.add_domain(Domain("second", [1.5, 2.5]), InstructTSQuantizer(InstructTSQuantizerConfig(num_channels=2)))
+    model.save_pretrained(tmp_path)
+    classify = pipeline(TASK, model=str(tmp_path), device="cpu")
+    torch.testing.assert_close(classify.model.score(classify.model.prompts(series, domain="first"), "first"), before)
+    assert set(scores_of([classify(np.ones((2, 9)), domain="second")])[0]) == {1.5, 2.5}
+    with pytest.raises(ValueError, match=r"`domain` must be one of \['first', 'second'\]"):
+        classify(series)
+
+
+@pytest.mark.parametrize(
+    "context_columns, inputs, context, message",
+    [
+        ([], np.ones(9), {"age": 3}, "trained without context"),
+        (["age"], np.ones(9), {"Age": 3}, r"context \['age'\], and not with \['Age'\]"),
+        (["age"], [{"series": np.ones(9)}], None, r"the row lacks \['age'\]"),
+        (["age"], np.ones(9), 3, "text or a dict"),
+        ([], np.ones((3, 9)), None, "1 channels, and this one has 3"),
+        ([], [np.ones(9), np.ones(4000)], None, "Series 1: .* reads 400. Classify shorter windows"),
+        (["age"], [np.ones(9)] * 2, ["old", "very " * 400], "Series 1: .* Shorten the context"),
+    ],
+)
+def test_a_request_that_cannot_be_met_says_why(root, context_columns, inputs, context, message):
+    with pytest.raises(ValueError, match=message):
+        pipeline(TASK, model=untrained(root, LABELS, context_columns=context_columns))(inputs, context=context)
+
+
+@pytest.mark.parametrize(
+    "change, flags, message",
+    [
+        ({"label": ["a", None] + ["b"] * 4}, [], "row 1: It has no label"),
+        ({"label": ["a"] * 6}, [], "nothing to tell apart"),
+        ({}, ["--context_columns", "label"], "cannot be context"),
+        ({}, ["--prompt_template", "{labels}"], "must hold {series}"),
+        ({"side": ["a"] * 4 + ["very " * 400, "b"]}, ["--context_columns", "side"], "row 4: .* Shorten the context"),
+    ],
+)
+def test_data_that_cannot_be_trained_on_says_why(root, tmp_path, change, flags, message):
+    Dataset.from_dict(columns(6, 0) | change).to_parquet(tmp_path / "train.parquet")
+    with pytest.raises(ValueError, match=message):
+        recipe.main(flags_for(root, "refused", "gpt2", "--dataset_name", tmp_path, *flags))
+
+
+def test_a_resumed_run_and_a_given_quantizer_give_the_same_model(root, monkeypatch):
+    flags = ["--max_steps", 6, "--save_strategy", "steps", "--save_steps", 2, "--eval_strategy", "steps"]
+    whole, _ = train(root, "whole", "gpt2", *flags)
+    step = ClassifierTrainer.training_step
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(
+            ClassifierTrainer, "training_step", lambda t, *a: step(t, *a) if t.state.global_step < 5 else 1 / 0
+        )
+        train(root, "parts", "gpt2", *flags)
+    assert (root / "parts" / "checkpoint-4").exists()
+    torch.testing.assert_close(train(root, "parts", "gpt2", *flags)[0].state_dict(), whole.state_dict())
+
+    whole.quantizers[0].save_pretrained(root / "codes")
+    given_one, _ = train(root, "given", "gpt2", *flags, "--quantizer", root / "codes")
+    torch.testing.assert_close(given_one.state_dict(), whole.state_dict())
+
+
+def test_a_reconstruction_only_quantizer_trains_by_epochs_in_full(root):
+    data = ["--dataset_name", str(root / "rows.parquet"), "--output_dir", str(root / "plain"), *QUANTIZER_FLAGS]
+    quantizer_recipe.main([*data, "--learn_from_labels", "false", "--max_steps", "2"])
+    flags = ["--config", "recipes/configs/sft_paper.yaml", "--num_train_epochs", 1, "--quantizer", root / "plain"]
+    model, _ = train(root, "paper", "gpt2", *flags)
+    assert (model.config.tuning, model.config.num_layers, model.quantizers[0].summary) == ("full", 3, None)
+
+
+TWO_RANKS = """
+import sys, torch
+from hf_instructts.training import classifier
+
+def train_and_record(trainer, **kwargs):
+    train(trainer, **kwargs)
+    record = {"ranks": torch.distributed.get_world_size(), "weights": trainer.model.state_dict()}
+    torch.save(record, f"{sys.argv[0]}.{trainer.args.process_index}")
+
+train, classifier.train_or_resume = classifier.train_or_resume, train_and_record
+classifier.main()
+"""
+
+
+def test_two_processes_are_two_ranks_with_one_model(root, tmp_path):
+    (tmp_path / "run.py").write_text(TWO_RANKS)
+    launch = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+        "--nproc_per_node=2",
+    ]
+    flags = flags_for(root, "ranks", "gpt2", "--max_steps", 3)
+    subprocess.run([*launch, tmp_path / "run.py", *flags], check=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
+    first, second = (torch.load(tmp_path / f"run.py.{rank}") for rank in range(2))
+    assert first["ranks"] == second["ranks"] == 2
+    torch.testing.assert_close(first["weights"], second["weights"], rtol=0, atol=0)
+    torch.testing.assert_close(AutoModel.from_pretrained(root / "ranks").state_dict(), first["weights"])
+
+
+def test_calibration_undoes_overconfidence_and_lowers_its_error():
+    torch.manual_seed(0)
+    logits = 2 * torch.randn(4000, 3).double()
+    targets = np.eye(3, dtype=bool)[torch.multinomial(logits.softmax(1), 1)[:, 0]]
+    assert fit_temperature(3 * logits, targets, False) == pytest.approx(3, rel=0.1)
+    assert fit_temperature(3 * logits[:2], targets[:2], False) < 1.7
+    errors = [
+        classification_metrics((k * logits).softmax(1).numpy(), targets, False)["calibration_error"] for k in (1, 3)
+    ]
+    assert errors[0] < 0.03 and errors[1] > 0.12
+
+
+def test_metrics_match_a_worked_example():
+    targets = np.array([[1, 0], [1, 0], [1, 0], [0, 1]], bool)
+    metrics = classification_metrics(np.array([[0.9, 0.1], [0.9, 0.1], [0.3, 0.7], [0.3, 0.7]]), targets, False)
+    expected = {"accuracy": 0.75, "macro_f1": (0.8 + 2 / 3) / 2, "calibration_error": 0.15, "commonest_accuracy": 0.75}
+    assert metrics == pytest.approx(expected)
