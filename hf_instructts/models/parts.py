@@ -7,9 +7,9 @@ import numpy as np
 
 from .parts_cycles import Cycle, CycleFinder
 from .parts_events import Event, find_shifts, find_spikes, list_spikes, staircase
-from .parts_trend import Polynomials, fill_gaps, find_noise, roughness, spread
+from .parts_trend import Polynomials, fill_gaps, find_noise, roughness, sample, spread
 
-_FLOOR = 2e-3  # of the series' scale: anything smaller is rounding, not a part
+FLOOR = 2e-3  # of the series' scale: anything smaller is rounding, not a part
 
 
 class Parts:
@@ -29,11 +29,7 @@ class Parts:
         self._observed = np.flatnonzero(~np.isnan(values))
         seen = self._observed if slots is None else slots[self._observed]
         self._seen, observed = seen - seen[0], values[self._observed]
-        centre = observed[
-            np.argpartition(observed[:4096], min(len(observed), 4096) // 2)[min(len(observed), 4096) // 2]
-        ]
-        observed = observed - centre
-        self.is_constant = not observed.any()
+        observed = observed - np.quantile(observed[sample(len(observed))], 0.5, method="lower")
         self.scale = spread(observed, 0.9) or float(np.abs(observed).max()) or 1.0
         self._values = observed / self.scale
         self._polynomials = Polynomials(self._seen)
@@ -42,7 +38,7 @@ class Parts:
     def _separate(self, expected: list[float]) -> None:
         """Cycles hide events and events hide cycles, so each is looked for again once the other is out."""
         values, polynomials = self._values, self._polynomials
-        finder = CycleFinder(self._seen, polynomials, expected, _FLOOR)
+        finder = CycleFinder(self._seen, polynomials, expected, FLOOR)
         rough = values - polynomials.fit(values.clip(-4, 4), 3)
         limit = 4 * spread(rough, 0.95) or np.inf
         self._shifts = np.zeros(0, int), np.zeros(0)
@@ -55,12 +51,18 @@ class Parts:
                 if len(self._shifts[0]) == assumed:
                     break
         rest = values - events - _total(cycles)
-        self.degree = polynomials.degree(rest, _FLOOR)
+        self.degree = polynomials.degree(rest, FLOOR)
         if any(self._seen[-1] < 20 * cycle.period for cycle in cycles):
-            # With few repeats, the cubic that cycles were fitted beside has cost them some precision.
-            finder.refit(rest - polynomials.fit(rest, max(self.degree, 1)), cycles, max(self.degree, 1))
+            # Cycles were fitted beside a cubic, which with few repeats trades shape with them. Try a lower degree.
+            degree = 1 if any(self._seen[-1] < 4 * cycle.period for cycle in cycles) else max(self.degree, 1)
+            for _ in range(2):
+                finder.refit(rest - polynomials.fit(rest, degree), cycles, degree)
+                rest = values - events - _total(cycles)
+                if degree >= (degree := polynomials.degree(rest, FLOOR)):
+                    break
             self._modulate(finder, cycles, values - events)
             rest = values - events - _total(cycles)
+            self.degree = polynomials.degree(rest, FLOOR)
         self._cycles, self._trend = cycles, polynomials.fit(rest, self.degree)
         self._rest = rest - self._trend
 
@@ -80,11 +82,11 @@ class Parts:
     def _find_events(self, values: np.ndarray, strict: bool) -> np.ndarray:
         polynomials, count = self._polynomials, len(values)
         bounded = values.clip(-4, 4)
-        spikes = find_spikes(values - polynomials.fit(bounded, 2), 10 * _FLOOR)
-        self._shifts = find_shifts(values - spikes, self._seen, polynomials, 5 * _FLOOR, strict)
+        spikes = find_spikes(values - polynomials.fit(bounded, 2), 10 * FLOOR)
+        self._shifts = find_shifts(values - spikes, self._seen, polynomials, 5 * FLOOR, strict)
         level = staircase(*self._shifts, count)
         if len(self._shifts[0]) or spikes.any():
-            spikes = find_spikes(values - level - polynomials.fit(values - level - spikes, 2), 10 * _FLOOR)
+            spikes = find_spikes(values - level - polynomials.fit(values - level - spikes, 2), 10 * FLOOR)
         self._spikes = spikes
         return spikes + level
 
@@ -127,7 +129,7 @@ class Parts:
     @cached_property
     def is_noisy(self) -> bool:
         """Whether there is any noise."""
-        return min(roughness(self._rest), roughness(self._values)) > _FLOOR / 4
+        return min(roughness(self._rest), roughness(self._values)) > FLOOR / 4
 
     def noise(self, shortest: float = 6) -> np.ndarray:
         """The noise, which includes all irregular movement with a period under `shortest` steps."""

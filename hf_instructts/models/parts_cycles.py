@@ -57,7 +57,8 @@ class CycleFinder:
         if len(values) < 6:
             return cycles
         self._values, rest = values, self._detrend(values)
-        spectrum, refused = Spectrum(rest, self.seen), []
+        spectrum = Spectrum(rest, self.seen)
+        refused: list[float] = []
         while len(cycles) < _MAX_CYCLES and len(refused) < 2:
             if (candidate := self._candidate(spectrum, cycles, refused)) is None:
                 break
@@ -198,15 +199,8 @@ class CycleFinder:
         power = np.abs(cycle.weights) ** 2 * len(self.seen) / 4
         is_expected = bool(np.isclose(cycle.period, self.expected).any())
         needed = spectrum.threshold(harmonics * frequency, 2 if is_expected else self.length)
-        if frequency < 3.5:
-            # Slow wander can pass for two or three repeats, but then its neighbours are as strong.
-            wander = left.at(np.arange(1, 2 * frequency, 0.5)).sum() / 2
-            needed = np.maximum(needed, (1 if is_expected else 7) * wander / background)
-            # An S-shaped trend leaves a ripple behind its cubic, but one that is smaller than the cubic term itself.
-            cubic = self.polynomials.fit(self._values - cycle.signal, 3) - self.polynomials.fit(
-                self._values - cycle.signal, 2
-            )
-            needed = needed if is_expected or cubic.var() < cycle.signal.var() else needed + np.inf
+        if frequency < 4.5:
+            needed = np.maximum(needed, self._wander(cycle, left, is_expected) / background)
         if not (power > needed * background)[(harmonics <= main) | (power > 0.3 * power.max())].any():
             return None, rest, spectrum
         keep = self._own_harmonics(harmonics, power, background) | (harmonics == main)
@@ -216,6 +210,21 @@ class CycleFinder:
             cycle.background = min(cycle.background, left.flanks(frequency))  # a wandering period has a broad peak
         rest = self._detrend(rest - cycle.signal)
         return cycle, rest, Spectrum(rest, self.seen)
+
+    def _wander(self, cycle: Cycle, left: Spectrum, is_expected: bool) -> float:
+        """The power that a cycle with few repeats needs, since slow wander or an S-shaped trend can pass for one."""
+        frequency = self.length / cycle.period
+        nearby = left.at(np.arange(1, 2 * frequency, 0.5)).sum() / 2
+        if is_expected:
+            return nearby
+        # A trend leaves a ripple behind its cubic, but one that is smaller than the cubic term itself.
+        rest = self._values - cycle.signal
+        if np.var(self.polynomials.fit(rest, 3) - self.polynomials.fit(rest, 2)) > cycle.signal.var():
+            return np.inf
+        if frequency > 3.2:
+            return 2 * nearby
+        slow, fast = left.background(np.array([frequency, self.length / 4]), frequency)
+        return max(7 * nearby, 150 * (slow - 4 * fast))
 
     def _harmonics(self, period: float, cycles: list[Cycle]) -> np.ndarray:
         harmonics = np.arange(1, min(int(period / 2 + 0.01), _MAX_HARMONICS, len(self.seen) // 4 + 1) + 1)
@@ -227,11 +236,14 @@ class CycleFinder:
         ratio = power / background
         # A sharp shape has a long run of weak harmonics, which only count together.
         run = np.cumsum(np.minimum(ratio, 8) - 2.2)
-        keep = (ratio > 7) | ((np.arange(len(run)) <= run.argmax()) & (run.max() > 0) & (ratio > 1))
+        keep = ((ratio > 7) & (harmonics <= 6)) | (
+            (np.arange(len(run)) <= run.argmax()) & (run.max() > 0) & (ratio > 1)
+        )
         for index in np.flatnonzero((harmonics >= 5) & (ratio > 10)):
-            below = power[:index][2 * harmonics[:index] >= harmonics[index] - 1]
+            own, leak = harmonics[index], 3 * (harmonics[index] > 14)  # between two harmonics, a cycle leaks into both
+            below = power[(2 * harmonics >= own - 1) & (harmonics < own - leak)]
             if power[index] > 6 * below.max(initial=0):
-                keep &= harmonics % harmonics[index] != 0
+                keep &= (harmonics % own != 0) & (np.abs(harmonics - own) > leak)
         return keep
 
     def _snap(self, rest: np.ndarray, cycle: Cycle, spectrum: Spectrum, cycles: list[Cycle]) -> Cycle:
@@ -244,7 +256,7 @@ class CycleFinder:
                 other = self._fit(rest, period, np.union1d(cycle.harmonics[:1], self._harmonics(period, cycles)))
                 allowed = misfit + min((8 if period in self.expected else 4) * noise, 0.15 * misfit) + self.floor**2
                 if np.sum(self._detrend(rest - other.signal) ** 2) <= allowed:
-                    other.fixed = True
+                    other.fixed = period in self.expected or frequency > 5
                     return other
         return cycle
 

@@ -102,7 +102,7 @@ def find_shifts(
         rest = values - level
         rest -= polynomials.fit(rest, 3 if needed else 1)
         sums, rest_sums = _running_sums(rest + level), _running_sums(rest)
-        drift, sigma = np.array([_centre_and_sigma(_contrasts(rest_sums, w), floor) for w in windows]).T
+        drift, sigma = np.array([_centre_and_sigma(_contrasts(rest_sums, w), floor) for w in windows.tolist()]).T
         sigma[1:] = np.maximum(sigma[1:], np.maximum.accumulate(sigma * windows**0.5)[:-1] / windows[1:] ** 0.5)
         room = np.diff(positions, prepend=0, append=length)
         room = np.minimum(room[:-1], room[1:])[:, None]
@@ -118,7 +118,7 @@ def find_shifts(
             sudden = (ratio > np.minimum(0.45, 1 - 3 * leeway)) | (windows < length / 300)
             lasting = (ratio > 0.35) | np.isinf(error) | (windows <= windows[best, None])
             # Some series lurch all the time. A shift must exceed their lurches, or tower over their wander.
-            lurch = np.array([spread(_contrasts(rest_sums, w), 0.995) for w in windows])[best]
+            lurch = np.array([spread(_contrasts(rest_sums, w), 0.995) for w in windows.tolist()])[best]
             sizes, wander = np.abs(jumps), rest.std()
             plain = (sizes > 2.8 * wander) | ((sizes > 1.5 * lurch) & (sizes > wander))
             keep &= sudden.all(1) & lasting.all(1) & plain

@@ -1,9 +1,12 @@
 """A periodogram that knows its own background, against which a cycle has to stand out."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy import fft
 
 _SLOPES = np.array([0.0, 1.0, 2.0, 3.0])[:, None, None]
+_CAP = np.log(3)
 _PROBES = np.linspace(0, 1, 41)
 
 
@@ -30,13 +33,13 @@ class Spectrum:
         if first >= count:
             return np.zeros(0)
         edges = np.unique(np.geomspace(first, count, int(3 * np.log2(count / first)) + 2).round().astype(int)).tolist()
-        tops = np.array([a + self.power[a:b].argmax() for a, b in zip(edges, edges[1:], strict=False)])
+        tops = np.array([a + self.power[a:b].argmax() for a, b in pairwise(edges)])
         left, top, right = np.sqrt(self.power[[tops - 1, tops, np.where(tops < count - 1, tops + 1, tops - 1)]])
         offset = 0.5 * (left - right) / np.minimum(left - 2 * top + right, -1e-30)
         return np.minimum((tops + offset)[(top >= left) & (top >= right)] / self.per_cycle, self.length / 2)
 
     def background(self, frequencies: np.ndarray, removed: float | None = None) -> np.ndarray:
-        """The power to expect at these frequencies without a cycle: a power law through the median of each one's
+        """The power to expect at these frequencies without a cycle: a power law through each one's
         neighbours. Multiples of the frequency `removed`, where a fitted cycle has left a hole, are stepped over.
         """
         reach = np.clip(frequencies / 2, 12, 60)
@@ -50,14 +53,16 @@ class Spectrum:
         levelled = np.log(self.at(probes) + 1e-30) + _SLOPES * np.log(probes / frequencies[:, None])
         level = np.partition(levelled, len(_PROBES) // 2)[..., len(_PROBES) // 2]  # (slopes, frequencies)
         misfit = np.abs(levelled - level[..., None]).sum(-1)
-        return np.exp(level[misfit.argmin(0), np.arange(len(frequencies))]) / np.log(2)
+        best = misfit.argmin(0), np.arange(len(frequencies))
+        # A mean, with what is far above the median capped, is steadier than the median and as deaf to other cycles.
+        return np.exp(np.minimum(levelled[best], level[best][:, None] + _CAP)).mean(1) / (1 - 0.5 ** np.exp(_CAP))
 
     def flanks(self, frequency: float) -> float:
         """The power to expect at a frequency, judged from well below and well above it, past any broad peak."""
         below, above = (self.at(frequency * (low + 0.2 * _PROBES)).mean() for low in (0.5, 1.3))
         return float(np.sqrt(below * above))
 
-    def threshold(self, frequencies: np.ndarray, tries: float) -> np.ndarray:
+    def threshold(self, frequencies: np.ndarray, tries: float | np.ndarray) -> np.ndarray:
         """The ratio of power to background that chance passes about once in 100 searches of `tries` frequencies."""
-        freedom = 0.45 * np.minimum(np.clip(frequencies, 24, 2 * len(_PROBES) / 2), self.length / 2)
+        freedom = 0.45 * np.minimum(np.clip(frequencies, 24, len(_PROBES)), self.length / 2)
         return freedom * ((100 * tries) ** (1 / freedom) - 1)

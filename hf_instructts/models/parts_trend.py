@@ -92,5 +92,10 @@ def find_noise(values: np.ndarray, shortest: float) -> np.ndarray:
     # Counting each degree of freedom 1.4 times is the usual guard against chance undersmoothing.
     freedom = np.maximum(length - 1.4 * (1 - removed) @ sizes, 1e-3)
     cutoff = cutoffs[np.argmin(removed**2 @ np.add.reduceat(spectrum**2, starts) / freedom**2)]
-    squared = (np.arange(length) / cutoff) ** 2
-    return fft.idct(spectrum * (1 - 1 / (1 + squared * squared * squared)), norm="ortho")
+    return high_pass(values, 2 * length / cutoff)
+
+
+def high_pass(values: np.ndarray, period: float, order: int = 3) -> np.ndarray:
+    """The movement of `(time,)` values that is faster than `period` steps, by a Butterworth filter with no lag."""
+    ratio = np.minimum(np.arange(len(values)) * (period / 2 / len(values)), 1e6) ** 2
+    return fft.idct(fft.dct(values) * (1 - 1 / (1 + ratio**order)))

@@ -27,7 +27,9 @@ class SeriesPipeline(Pipeline):
     _load_feature_extractor = _load_tokenizer = False
     default_batch_size = 64
 
-    def run_examples(self, inputs: Any, per_series: dict[str, Any], batch_size: int | None = None, **kwargs: Any) -> Any:
+    def run_examples(
+        self, inputs: Any, per_series: dict[str, Any], batch_size: int | None = None, **kwargs: Any
+    ) -> Any:
         """Return a result for one series, a list for a list or `Dataset`, and an iterator for a stream.
 
         Args:
@@ -89,7 +91,12 @@ def _example(item: Any, arguments: dict[str, Any]) -> dict:
 def _examples(inputs: Iterable, per_series: dict[str, Any]) -> Iterator[dict]:
     columns = {}
     for name, value in per_series.items():
-        if is_per_series(value) and isinstance(inputs, Sized) and isinstance(value, Sized) and len(value) != len(inputs):
+        if (
+            is_per_series(value)
+            and isinstance(inputs, Sized)
+            and isinstance(value, Sized)
+            and len(value) != len(inputs)
+        ):
             raise ValueError(f"There are {len(inputs)} series but {len(value)} values of `{name}`.")
         columns[name] = iter(value) if is_per_series(value) else repeat(value)
     for position, item in enumerate(inputs):

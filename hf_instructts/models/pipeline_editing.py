@@ -74,7 +74,7 @@ class TimeSeriesEditingPipeline(SeriesPipeline):
             raise ValueError(f"`instruction` must be a text such as 'Remove the trend.', not {instruction!r}.")
         if len(instruction) > MAX_INSTRUCTION_CHARACTERS:
             raise ValueError(
-                f"The instruction has {len(instruction):,} characters, and the limit is {MAX_INSTRUCTION_CHARACTERS:,}."
+                f"The instruction has {len(instruction):,} characters; the limit is {MAX_INSTRUCTION_CHARACTERS:,}."
             )
         if strength is not None and not (isinstance(strength, Real) and 0 <= float(strength) < np.inf):
             raise ValueError(f"`strength` must be a number from 0 up, not {strength!r}.")

@@ -39,10 +39,10 @@ def read_calendar(text: str, timeline: Timeline) -> np.ndarray | None:
     text = re.sub(r"^([1-4])th quarter (?:of )?(?=\d{4})", r"q\1 ", text.replace(",", ""))
     text = re.sub(r"^(?:month of|year|calendar year) (?=[a-z]|\d{4})|(?<=[a-z]) month$", "", text)
     if match := re.fullmatch(r"(\d\d?)[/.-](\d\d?)[/.-](\d{4})", text):
-        day, month = sorted(map(int, match.groups()[:2]), reverse=True)
-        if day <= 12 and day != month:
+        month, larger = sorted(map(int, match.groups()[:2]))
+        if larger <= 12 and larger != month:
             raise ValueError("the day or the month could be first; write it as 2024-03-01")
-        text = f"{match[3]}-{month}-{day}"
+        text = f"{match[3]}-{month}-{larger}"
     if re.fullmatch(r"\d{4}[/-]\d\d?([/-]\d\d?([ t](at )?\d\d?:\d\d(:\d\d)?)?)?", text):
         return _during(text.replace("at ", "").upper(), timeline)
     year = re.search(r"(?:^|(?<=[a-z\d]) (?:of )?)(\d{4})$|^(\d{4})[ -]?(?=[a-z])", text)

@@ -48,9 +48,9 @@ _SPELLINGS |= {"twentieth": "20th", "hundredth": "100th"}
 _KNOWN = {*_SPELLINGS, *_SPELLINGS.values(), *_CARDINALS, *_SCALES, *SECONDS, *STEPS}
 # Where one of these is left over, the instruction holds a quantity that nothing accounts for.
 QUANTITY = re.compile(
-    rf"(?<![a-z\d_])\d[\d.,:/-]*(?![a-z\d_)]*[a-z_]\d)|\b(?:{'|'.join([*_ONES[2:], *_TENS, *_SCALES])}|halve|half|twice|double"
-    r"|triple|quadruple|weekly|monthly|yearly|quarterly|weekends?|january|february|april|june|july|august|september"
-    r"|october|november|december)\b",
+    rf"(?<![a-z\d_.])\d[\d.,:/-]*|(?<=\bx)\d[\d.]*|\b(?:{'|'.join([*_ONES[2:], *_TENS, *_SCALES])}"
+    r"|halved?|half|twice|doubled?|tripled?|quadrupled?|[a-z]+fold|weekly|monthly|yearly|quarterly|weekends?"
+    r"|january|february|april|june|july|august|september|october|november|december)\b",
     re.IGNORECASE,
 )
 
@@ -69,7 +69,7 @@ def normalise(text: str, vocabulary: set[str]) -> str:
         if not 2 < len(word) < 20 or word in vocabulary or word in _KNOWN:
             return word
         # Short words are near too many others for a guess at a number.
-        return min(_slips(word) & (vocabulary | _KNOWN if len(word) > 4 else vocabulary), default=word)
+        return min(slips(word) & (vocabulary | _KNOWN if len(word) > 4 else vocabulary), default=word)
 
     text = _SPELLED.sub(lambda match: _value(match[0]), re.sub(r"\b[a-z]+\b", mend, text))
     text = re.sub(r"(?<=\d[ -])(s|second)\b|(?<=per )second\b|(?<=every )second$", "sec", text)
@@ -77,12 +77,16 @@ def normalise(text: str, vocabulary: set[str]) -> str:
     return " ".join(re.sub(r"\b(time|data) (?=step|point)|\bstep (?=step)", "", text).split())
 
 
-def _slips(word: str) -> set[str]:
+def slips(word: str) -> set[str]:
     """The words that are one slip of the hand away: a letter dropped, added, changed, or swapped with the next."""
     splits = [(word[:i], word[i:]) for i in range(1, len(word) + 1)]
-    slips = {head + tail[1:] for head, tail in splits} | {head + tail[1::-1] + tail[2:] for head, tail in splits}
+    shorter_or_swapped = {head + tail[1:] for head, tail in splits} | {
+        head + tail[1::-1] + tail[2:] for head, tail in splits
+    }
     cuts = (0, 1) if len(word) > 4 else (0,)  # with one letter changed, a short word is mostly another word
-    return slips | {head + letter + tail[cut:] for head, tail in splits for letter in ascii_lowercase for cut in cuts}
+    return shorter_or_swapped | {
+        head + letter + tail[cut:] for head, tail in splits for letter in ascii_lowercase for cut in cuts
+    }
 
 
 def _value(words: str) -> str:

@@ -14,9 +14,12 @@ _FILLER = (
     "everything all every each whole entire number no way mark part portion section stretch segment bit window range "
     "interval region inclusive once we're its my this anything"
 ).split()
-_LEADS = "in inside onto at on during over for within across throughout through near towards toward to of by into from".split()
+_LEADS = (
+    "in inside onto at on during over for within across throughout through near towards toward to of by into from"
+).split()
 _AFTER = r"after|from|since|starting|beginning|past|beyond|following|as of|effective|start|begin|>=?"
 _BEFORE = r"before|until|till|up to|up until|up through|prior to|through|ending|<=?"
+_FIRST = ("initial", "opening", "early", "earlier", "front", "left")
 _SPOTS = {
     r"start|beginning|early|earlier|outset|head|front|opening|early on": (0.0, 0.2, 0.08),
     r"middle|mid|midpoint|midway|halfway|half-way|half|centre|center|partway|central": (0.4, 0.6, 0.5),
@@ -25,6 +28,24 @@ _SPOTS = {
 _WORDS = {*_FILLER, *_LEADS, *CALENDAR_WORDS, *re.findall("[a-z]+", " ".join([_AFTER, _BEFORE, *_SPOTS]))}
 _WORDS |= set("between and onward onwards forward except outside excluding but latter back series data signal".split())
 _WORDS |= set("initial past apart other than thru most there then that them few couple left".split())
+
+_STARTING = rf"(?:(?:{_AFTER})(?: at| from| in| on)? )?"
+_EXCEPT = re.compile(r"(.*?) ?\b(?:except|excluding|outside|apart from|other than|but not|but|not) (.+)")
+_IDLE_START = re.compile(  # the first two words of "for steps after 50"
+    rf"^(({'|'.join(_LEADS[:-1])}) )?(({UNIT}) )?(?=between|from|after|before|since|[<>])"
+)
+_ONWARD = re.compile(rf"(?!early|later){_STARTING}(.+?),? (?:onwards?|forwards?|and (?:after|later|beyond)|on)")
+_RANGES = (
+    re.compile(rf"(?!prior|close|up ){_STARTING}(.+?) (?:up )?(?:to|until|till|through|thru|-|and ending) (.+)"),
+    re.compile(r"(?!.*(?:\d{4}-|\b\d\d?:)\d\d$)((?:[a-z]+ )*\d+) ?(?:-|\.\.|:) ?(\d+)"),  # 40-80, but not 2024-03
+    re.compile(r"((?:[a-z]+ )*[a-z]{3,}(?<!mid)(?<!half))-([a-z]{3,}(?: \d{4})?)"),  # march-june
+)
+_FROM = re.compile(  # but not "start of March", "past 3 weeks", "from the first 10 points"
+    rf"(?!(?:beginning|start) of|past \d+ [a-z]|from (?:1th|last|final) \d)"
+    rf"({_AFTER})(?: at| from| in| on| with)? ?(?<![a-z])(.+)"
+)
+_UNTIL = re.compile(rf"({_BEFORE}) ?(?<![a-z])(.+)")
+_DAY_AND_YEAR = re.compile(rf"(\b(?:{'|'.join(CALENDAR_WORDS)}) \d+(?:th)?), (?=\d{{4}})")
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +82,7 @@ def read_place(words: str, timeline: Timeline) -> Place:
     """
     text = normalise(words, _WORDS).strip(" .,;:!?()").replace("@", " at ")
     text = re.sub(r"\bh([12])\b", r"\1th half", re.sub(r"\bright(-hand)? (?=half|3th|quarter)", "last ", text))
+    text = re.sub(r" and including| included|^(overnight|cent(e?red|red)) (?=on |at |around )", "", text)
     exact = bool(re.search(r"\b(very|right)\b", text))
     text = re.sub(
         r"\b(of|in|through|into) (the |this |my )?((step )?series|data|signal|record|chart|trace|way|it)\b", "", text
@@ -74,6 +96,8 @@ def read_place(words: str, timeline: Timeline) -> Place:
 
 
 class _Reader:
+    """A grammar over normalised words. With `exact`, "the end" is the last point and not a point near it."""
+
     def __init__(self, timeline: Timeline, exact: bool) -> None:
         self.timeline, self.length, self.exact = timeline, timeline.length, exact
 
@@ -83,42 +107,24 @@ class _Reader:
         return mask
 
     def place(self, text: str) -> Place:
-        if match := re.fullmatch(
-            r"(.*?) ?\b(?:except|excluding|outside|apart from|other than|but not|but|not) (.+)", text
-        ):
+        """A whole place: an exception, a range, an open end, or a list of atoms."""
+        if match := _EXCEPT.fullmatch(text):
             return Place((self.place(match[1]).mask if match[1] else True) & ~self.place(match[2]).mask)
-        text = re.sub(rf"^(({'|'.join(_LEADS[:-1])}) )?(({UNIT}) )?(?=between|from|after|before|since|[<>])", "", text)
+        text = _IDLE_START.sub("", text)
         text = re.sub(r"^post[ -]", "after ", re.sub(r"^pre[ -]", "before ", text))
         if (hours := read_hours(text, self.timeline)) is not None:
             return Place(hours, covers=True)
         if match := re.fullmatch(r"between (.+?) and (.+)", text):
             return Place(self.between(match[1], match[2]))
-        if match := re.fullmatch(
-            rf"(?:(?:{_AFTER})(?: at| from| in| on)? )?(.+?),? (?:onwards?|forwards?|and after|and later|and beyond|on)",
-            text,
-        ):
-            if match[1] not in ("early", "later"):
-                return self.open_end(match[1], after=True, beyond=text.startswith("after"))
-        start = rf"(?:(?:{_AFTER})(?: at| from| in| on)? )?"
-        match = re.fullmatch(
-            rf"{start}(?!up )(.+?) (?:up )?(?:to|until|till|through|thru|-|and before|and ending) (.+)", text
-        )
-        match = match or re.fullmatch(
-            r"((?:[a-z]+ )*\d+) ?(?:-|\.\.|:) ?(\d+)",
-            text if not re.search(r"\d{4}-\d\d$|\b\d\d?:\d\d$", text) else "",
-        )
-        match = match or re.fullmatch(r"((?:[a-z]+ )*[a-z]{3,}(?<!mid)(?<!half))-([a-z]{3,}(?: \d{4})?)", text)
-        if match and match[1] not in ("prior", "close"):
+        if match := _ONWARD.fullmatch(text):
+            return self.open_end(match[1], after=True, beyond=text.startswith("after"))
+        if match := next(filter(None, (pattern.fullmatch(text) for pattern in _RANGES)), None):
             return Place(self.between(match[1], match[2]), covers=True)
-        if not re.match(r"(beginning|start) of|past \d+ [a-z]|from (first|1th|last|final) \d", text):
-            if match := re.fullmatch(rf"({_AFTER})(?: at| from| in| on| with)?(?: |(?<=[>=]))(.+)", text):
-                return self.open_end(match[2], after=True, beyond=match[1] in ("after", "past", "beyond", "following"))
-        if match := re.fullmatch(rf"({_BEFORE})(?: |(?<=[<=]))(.+)", text):
+        if match := _FROM.fullmatch(text):
+            return self.open_end(match[2], after=True, beyond=match[1] in ("after", "past", "beyond", "following"))
+        if match := _UNTIL.fullmatch(text):
             return self.open_end(match[2], after=False, beyond=match[1] in ("before", "prior to", "<"))
-        items = re.split(
-            r",? (?:and|&) |, (?!\d{4}\b)" if re.search("[a-z]{3} \\d+(th)?, \\d{4}", text) else r",? (?:and|&) |, ?",
-            text,
-        )
+        items = re.split(r",? (?:and|&) |, ?", _DAY_AND_YEAR.sub(r"\1 ", text))
         places = [self.atom(item) for item in self.share_words(items)]
         points = tuple(point for place in places for point in place.points) if all(p.points for p in places) else ()
         covers = bool(re.match(r"(during|throughout|across|for|over)\b", text))
@@ -141,6 +147,7 @@ class _Reader:
         return shared
 
     def between(self, first: str, last: str) -> np.ndarray:
+        """From each start to the next end, both included. A range that recurs may wrap round the year."""
         first, last = self.share_words([first, last])
         starts = [start for start, _ in self.edges(first, is_start=True)]
         stops = [stop for _, stop in self.edges(last, is_start=False)]
@@ -166,6 +173,7 @@ class _Reader:
         return edges
 
     def open_end(self, text: str, after: bool, beyond: bool) -> Place:
+        """Everything after or before a place. With `beyond`, a stretch such as a month is itself left out."""
         edges = self.edges(text, is_start=after)
         if len(edges) > 1:
             raise ValueError("that comes round more than once in the series; give the full date")
@@ -175,6 +183,11 @@ class _Reader:
         return Place(self.stretch(0, start if beyond else stop))
 
     def atom(self, text: str) -> Place:
+        """One moment or stretch: a date, a counted place, or one inside another ("last week of March")."""
+        if match := re.fullmatch(rf"(?:across|over|for|throughout|during) ({NUMBER}) ({UNIT})", text):
+            if abs(self.timeline.steps(float(match[1]), unit_of_time(match[2])) / self.length - 1) > 0.05:
+                raise ValueError("say where it starts")
+            return Place(self.stretch(0, self.length))
         text = re.sub(rf"^(({'|'.join(_LEADS)}|close to)\b ?)+| (in|into|along|through)$", "", text)
         if re.fullmatch(rf"(random|some|any)? ?({UNIT}|place|places|spot|spots|moment|location|locations)?", text):
             return Place(self.stretch(0, self.length))
@@ -204,7 +217,9 @@ class _Reader:
                 return Place(
                     self.stretch(min(start + low * size, point), max(start + high * size, point + 1)), (point,)
                 )
-        sides = r"(\d+th|initial|opening|early|earlier|front|left|last|final|latter|later|back|past|(?:most )?recent|closing|middle|central)"
+        sides = (
+            rf"(\d+th|{'|'.join(_FIRST)}|last|final|latter|later|back|past|(?:most )?recent|closing|middle|central)"
+        )
         if match := re.fullmatch(rf"{sides} (?:({NUMBER}|few|couple(?: of)?)[ -]?)?(%|{FRACTION}|{UNIT})?", text):
             side, number, unit = match.groups()
             count = float({"few": 5, "couple": 2, "couple of": 2}.get(number, number) or 1)
@@ -215,7 +230,7 @@ class _Reader:
             if width > size + max(1, 0.01 * size):
                 raise ValueError(f"the series has only {self.length} points")
             width = max(width, 1) if unit not in SECONDS or unit in FRACTIONS else max(round(width), 1)
-            first = start if side in ("initial", "opening", "early", "earlier", "front", "left") else stop - width
+            first = start if side in _FIRST else stop - width
             if side[0].isdigit():
                 first = start + (int(side[:-2]) - 1) * width
             elif side in ("middle", "central"):

@@ -25,13 +25,13 @@ _RECURRENCES = {
     r"hourly": (1, "hour"),
 }
 _WORDS = set(
-    """halve halved halving half double doubled doubling twice triple tripled treble thrice quadruple quintuple times
-    fold factor gain sigma standard deviation deviations variance amplitude height size depth reaching plus minus again
-    from about around with per the and lasting every each once weekly monthly yearly annual annually daily hourly
-    quarterly diurnal circadian intraday fortnightly biweekly semiannual weekday weekend window width wide long for over
-    apart length frequency cycle cycles biggest largest tallest highest deepest lowest worst smallest shallowest last
-    final couple few several some handful many lots both all single another most extreme channel column only more than
-    less least that their its tons main""".split()
+    "halve halved halving half double doubled doubling twice triple tripled treble thrice quadruple quintuple times "
+    "fold factor gain sigma standard deviation deviations variance amplitude height size depth reaching plus minus "
+    "again from about around with per the and lasting every each once weekly monthly yearly annual annually daily "
+    "hourly quarterly diurnal circadian intraday fortnightly biweekly semiannual weekday weekend window width wide "
+    "long for over apart length frequency cycle cycles biggest largest tallest highest deepest lowest worst smallest "
+    "shallowest last final couple few several some handful many lots both all single another most extreme channel "
+    "column only more than less least that their its tons main".split()
 )
 _SCALING_VERB = re.compile(
     r"multipl|\b(re)?scal(e|ing)\b(?!.*\b(up|down)\b.*unit)|amplif|magnif|attenuat|steepen|damp|\*"
@@ -56,8 +56,17 @@ class Amount:
 
 def read_amount(words: str, before: str, after: str, timeline: Timeline) -> Amount:
     """Read an amount such as "by 20%", given the text of its clause before and after it."""
+    amount = _read_amount(words, before, after, timeline)
+    # "It is half what it should be" asks for the inverse.
+    is_complaint = re.search(r"\b(what|as|than) (it|they|I|we)\b.*\b(should|ought|need|want|expect)", words + after)
+    if is_complaint and amount.kind in ("times", "share") and amount.value and not re.search("%.*than", words + after):
+        return Amount("times", 1 / amount.value)
+    return amount
+
+
+def _read_amount(words: str, before: str, after: str, timeline: Timeline) -> Amount:
     text, before, after = normalise(words, _WORDS), before.lower(), after.lower()
-    per = None
+    text, per = re.sub(r"half-? ?way", "half", text), None
     if rate := re.search(rf"(?:\b(?:per|an?|each|every) |/ ?)({NUMBER} )?({UNIT})\b(?! as| of)", text):
         if re.search(r"\d|half", text[: rate.start()]) and not re.search(r"half $", text[: rate.start()]):
             per, text = timeline.steps(float(rate[1] or 1), unit_of_time(rate[2])), text[: rate.start()]
@@ -92,7 +101,7 @@ def read_amount(words: str, before: str, after: str, timeline: Timeline) -> Amou
         remains = remains or re.search(
             r"\bof (its|their|what|(the )?(current|original|present|usual))", f"{text} {after}"
         )
-        remains = remains or ("by" not in text and re.search(r"\b(keep|leave|retain|only)\b", before))
+        remains = remains or (None if "by" in text else re.search(r"\b(keep|leave|retain|only)\b", before))
         remains = remains or re.search(r"multipl|\btimes\b", before + text)
         return Amount("times" if (to or remains) and per is None else "share", abs(value) / 100, per)
     if re.search(r"divid|/=?\s*\d", before + text):
@@ -103,8 +112,8 @@ def read_amount(words: str, before: str, after: str, timeline: Timeline) -> Amou
         return Amount("decibels", min(abs(value), 600.0))
     if re.search(r"\d[ -]?(sigma|σ|sds?\b|stds?\b|standard dev)", text) or re.match(r"\s*(sigma|standard dev)", after):
         return Amount("sigmas", abs(value), per)
-    if re.search(r"\bx ?-?\.?\d|\d x\b|times|fold|factor|gain|\*", text) or re.search(
-        r"(factor|gain) (of )?$", before
+    if re.search(r"\bx ?-?\.?\d|\d x\b|times|fold|factor|gain (of )?[\d.]+$|\*", text) or re.search(
+        r"factor (of )?$", before
     ):
         return Amount("times", value, per)
     if re.fullmatch(rf"(by )?-?{NUMBER}", text) and _SCALING_VERB.search(before) and per is None:
@@ -147,7 +156,7 @@ def _read_length(text: str, last_unit: list[str], timeline: Timeline) -> float:
 @dataclass(frozen=True)
 class Choice:
     """How many events, or which: `count` of them, in the `order` "largest", "smallest", "first" or "last", after
-    skipping `skip`. A count of `None` is all."""
+    skipping `skip`. A count of `None` is all of those that are there, or a few new ones."""
 
     count: int | None = None
     order: str | None = None
@@ -159,25 +168,24 @@ def read_choice(words: str) -> Choice:
     text = normalise(words, _WORDS)
     orders = {
         "smallest": r"small|shallow|least|minor|little|tini|weak",
-        "largest": r"big|larg|tall|high|deep|low|worst|extreme|top|main|major|sharp|strong|great|sever",
+        "largest": r"big|larg|tall|high|deep|low|worst|extreme|top|main|major|sharp|strong|great|severe",
         "last": r"last|final|latest|recent|later",
         "first": r"\dth|earl|initial",
     }
     order = next((name for name, pattern in orders.items() if re.search(pattern, text)), None)
     ordinal, numbers = re.findall(r"(\d+)th", text), re.findall(rf"(?<![\d.])({NUMBER})(?![\d.]|th)", text)
-    vague = {
-        r"couple|pair|twice|both": 2,
-        r"few|some": 3,
-        r"several|handful|multiple": 5,
-        r"many|lots|bunch|loads|tons": 10,
-    }
-    vague[r"single|\ban?(other)?\b|once|lone|just"] = 1
+    vague = {r"couple|pair|twice": 2, r"many|lots|bunch|loads|tons": 10, r"^an?(other)?$|single|once|lone": 1}
     count = next((count for pattern, count in vague.items() if re.search(pattern, text)), None)
     if len(numbers) > 1 or len(ordinal) > 1 or "%" in text or (numbers and not numbers[0].isdigit()):
         raise ValueError("it does not give one whole number")
-    if not (numbers or count or order or re.search(r"\b(all|every|each|any)\b", text)):
+    if not (
+        numbers
+        or count
+        or order
+        or re.search(r"\b(all|every|each|any|both|few|some|several|handful|multiple)\b", text)
+    ):
         raise ValueError("it does not say how many or which")
-    count = int(numbers[0]) if numbers else count or (1 if order else None)
+    count = int(numbers[0]) if numbers else count or ((3 if re.search("few|several", text) else 1) if order else None)
     return Choice(count, order, max(int(ordinal[0]) - 1, 0) if ordinal else 0)
 
 
@@ -187,10 +195,10 @@ def read_channels(words: str, count: int) -> list[int]:
     channels = [int(number) - bool(th) for number, th in re.findall(r"(\d+)(th)?", text)] + [count - 1] * (
         "last" in text
     )
-    if re.search(r"\b(all|every|each|both)\b", text) and not channels:
+    if not channels and (count == 1 or re.search(r"\b(all|every|each|both)\b", text)):
         return list(range(count))
     if not channels or not all(0 <= channel < count for channel in channels):
-        raise ValueError(f"the series has {count} channel{'s' * (count > 1)}, numbered from 0")
+        raise ValueError(f"the series has channels 0 to {count - 1}" if count > 1 else "the series has one channel")
     if len(channels) == 2 and re.search(r"\d ?(-|to|through) ?\d", text):
         return list(range(min(channels), max(channels) + 1))
     return channels

@@ -94,7 +94,7 @@ def _as_array(source: Any) -> np.ndarray:
     elif isinstance(source, torch.Tensor):
         source = source.detach().to("cpu", torch.complex128 if source.is_complex() else torch.float64).numpy()
     elif np.ma.isMaskedArray(source):
-        source = source.astype(float).filled(np.nan)
+        source = np.ma.filled(source.astype(float), np.nan)
     try:
         array = np.asarray(source)
     except ValueError as error:

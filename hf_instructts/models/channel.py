@@ -1,0 +1,229 @@
+"""One channel while it is being edited: its parts as they now stand, and the change so far."""
+
+import zlib
+from functools import cached_property
+
+import numpy as np
+
+from .edit import Edit
+from .parts import Parts
+from .parts_events import Event
+from .parts_trend import Polynomials, fill_gaps
+from .read_places import runs_of
+from .timeline import SECONDS, Timeline
+
+_GAINS = {"more": {"s": 1.2, None: 1.6, "l": 2.5}, "less": {"s": 0.8, None: 0.5, "l": 0.2}}
+_SIZES = {"s": 0.4, None: 1.0, "l": 2.0}
+
+
+def fingerprint(values: np.ndarray) -> int:
+    """A number that differs between series but not between units, so that each series draws its own randomness."""
+    probes = values[np.linspace(0, len(values) - 1, 16).astype(int)]
+    probes = probes[~np.isnan(probes)]
+    if not len(probes) or not (reach := np.ptp(probes)):
+        return 0
+    return zlib.crc32(np.floor((probes - probes.min()) / reach * 31.41592 + 0.2718).astype(np.int8).tobytes())
+
+
+class Channel:
+    """The state that the edits of one channel share. Parts are estimated once, and only if an edit needs them.
+
+    Args:
+        values: The input, of shape `(time,)`, NaN where missing.
+        timeline: Its time axis.
+        span: Where anything may change, of shape `(time,)`.
+        edits: The edits for this channel.
+        seeds: Seeds for what all channels draw alike, such as a position, and for what each draws alone.
+    """
+
+    def __init__(
+        self, values: np.ndarray, timeline: Timeline, span: np.ndarray, edits: list[Edit], seeds: tuple[list, list]
+    ) -> None:
+        self.values, self.timeline, self.span, self.edits, self._seeds = values, timeline, span, edits, seeds
+        self.length = len(values)
+        self.change = np.zeros(self.length)
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self._seeds[0])
+
+    @cached_property
+    def own_rng(self) -> np.random.Generator:
+        return np.random.default_rng(self._seeds[1])
+
+    @cached_property
+    def calendar_periods(self) -> list[float]:
+        """A day, a week and a year in steps, where the series is dated."""
+        if self.timeline.times is None or self.timeline.times[0] == self.timeline.times[-1]:
+            return []
+        return [SECONDS[unit] / self.timeline.step for unit in ("day", "week", "year")]
+
+    @cached_property
+    def parts(self) -> Parts:
+        named = [period for edit in self.edits if edit.part == "season" for period in edit.periods or ()]
+        return Parts(self.values, list(dict.fromkeys(named + self.calendar_periods)), self.timeline.slots)
+
+    @cached_property
+    def trend(self) -> np.ndarray:
+        return self.parts.trend.copy()
+
+    @cached_property
+    def cycles(self) -> list[tuple[float, np.ndarray]]:
+        return [(period, signal.copy()) for period, signal in self.parts.cycles]
+
+    @cached_property
+    def shifts(self) -> list[Event]:
+        return list(self.parts.shifts)
+
+    @cached_property
+    def spikes(self) -> np.ndarray:
+        return self.parts.spike_signal.copy()
+
+    @cached_property
+    def noise(self) -> np.ndarray:
+        return self.parts.noise()
+
+    @cached_property
+    def clock(self) -> np.ndarray:
+        """The time of each position in steps, which counts skipped timestamps too."""
+        return np.arange(self.length) if self.timeline.slots is None else self.timeline.slots
+
+    @cached_property
+    def observed(self) -> np.ndarray:
+        return ~np.isnan(self.values)
+
+    @cached_property
+    def unit(self) -> float:
+        """The yardstick of what is added: the standard deviation. A constant has a tenth of its value, and zero 1."""
+        values = self.values[self.observed]
+        values = values - values[0]
+        if reach := float(np.abs(values).max()):
+            return float(np.std(values / reach)) * reach
+        return abs(float(self.values[self.observed][0])) / 10 or 1.0
+
+    @property
+    def current(self) -> np.ndarray:
+        """The values with the edits so far."""
+        return self.values + self.change
+
+    def relative_level(self) -> np.ndarray:
+        """The smooth level over its mean, for what grows with the level. A level that is not positive throughout is
+        first moved up until its lowest point is a third of its highest."""
+        seen = np.flatnonzero(self.observed)
+        level = fill_gaps(Polynomials(seen).fit(self.current[seen], 3), seen, self.length)
+        if level.min() <= 0:
+            level = level - level.min() + (np.ptp(level) / 2 or 1)
+        return level / level.mean()
+
+    def is_revisited(self, part: str) -> bool:
+        """Whether several edits change this part, so that each has to see what the one before it did."""
+        return sum(edit.part == part and edit.action != "keep" for edit in self.edits) > 1
+
+    def kept(self, *parts: str) -> list[Edit]:
+        """The clauses that ask to leave these parts alone."""
+        return [edit for edit in self.edits if edit.action == "keep" and edit.part in parts]
+
+    def allowed(self, edit: Edit) -> np.ndarray:
+        """Where the edit may change values: the span, less the places that were to be left alone."""
+        mask = self.span
+        for kept in self.kept("all", edit.part):
+            if kept.place and not (kept.periods or (kept.place.points and kept.part != "all")):
+                mask = mask & ~kept.place.mask
+        return mask
+
+    def region(self, edit: Edit) -> np.ndarray:
+        """Where the edit applies."""
+        mask = self.allowed(edit) & edit.place.mask if edit.place else self.allowed(edit)
+        if not mask.any():
+            raise edit.refusal("its place lies outside the span, or was to be left alone")
+        return mask
+
+    def where(self, mask: np.ndarray) -> str:
+        """A region in words, with a leading space; nothing for the whole series."""
+        runs = runs_of(mask)
+        if runs == [(0, self.length)]:
+            return ""
+        if len(runs) > 3:
+            return f" in {len(runs)} stretches, the first {self.timeline.describe(*runs[0])}"
+        return " " + " and ".join(self.timeline.describe(*run) for run in runs)
+
+    def gain(self, edit: Edit, measure: float) -> float:
+        """What a part is multiplied by. `measure` is its present size, for amounts that are in the series' units."""
+        amount, action = edit.amount, edit.action
+        if amount is None:
+            gains = _GAINS.get(action) or (_GAINS["less"] if edit.degree == "s" and action != "reverse" else {})
+            return gains.get(edit.degree, -1.0 if action == "reverse" else 0.0)
+        grows = action in ("more", "reverse", "up")
+        if amount.kind == "times":
+            gain = amount.value if grows or amount.value <= 1 else 1 / amount.value
+        elif amount.kind == "decibels":
+            gain = 10 ** ((amount.value if grows else -amount.value) / 20)
+        elif amount.kind == "share":
+            gain = 1 + amount.value if grows else 1 - amount.value
+        else:
+            size = abs(amount.value) * (self.unit if amount.kind == "sigmas" else 1) / measure
+            gain = size if amount.kind == "target" else 1 + size if grows else 1 - size
+        if gain < 0 and amount.kind != "times":
+            raise edit.refusal(
+                f"that is more than there is, which is {'100%' if amount.kind == 'share' else number(measure)}"
+            )
+        return -gain if action == "reverse" and gain > 0 else gain
+
+    def size(self, edit: Edit, usual: float, level: float | None = None, sign: int = 1) -> float:
+        """The size of something to add, in the series' units.
+
+        Args:
+            edit: The edit.
+            usual: The size when no amount is given.
+            level: The value that it is added to, for amounts such as "up to 200" or "20%". Without one, a share is
+                of the root mean square of the values.
+            sign: Whether it goes up or down from `level`.
+        """
+        amount = edit.amount
+        if amount is None:
+            return usual * _SIZES[edit.degree]
+        if amount.per is not None and edit.part != "trend":
+            raise edit.refusal("only a trend has a rate")
+        if amount.kind == "sigmas":
+            return amount.value * self.unit
+        if amount.kind == "decibels":
+            if edit.part != "noise":
+                raise edit.refusal("decibels apply to noise, or to scaling a part")
+            return self.unit / 10 ** (amount.value / 20)
+        if amount.kind == "units" or (amount.kind == "target" and level is None):
+            return abs(amount.value)
+        if amount.kind == "target" and level is not None:
+            if sign * (amount.value - level) < 0:
+                raise edit.refusal(
+                    f"the series is at {number(level)} there, which is already past {number(amount.value)}"
+                )
+            return abs(amount.value - level)
+        base = float(np.sqrt(np.nanmean(self.values**2))) if level is None else abs(level)
+        if not base:
+            raise edit.refusal("the series is zero there, so give the size in its units")
+        if amount.kind == "times" and level is not None:
+            return base * abs((1 / amount.value if sign < 0 and amount.value > 1 else amount.value) - 1)
+        return base * abs(amount.value)
+
+    def scale(self, signal: np.ndarray, gain: float, region: np.ndarray) -> None:
+        """Multiply one of the parts by `gain` within a region."""
+        change = signal * ((gain - 1) * region)
+        signal += change
+        self.change += change
+
+
+def number(value: float) -> str:
+    """A value for a message."""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def counted(count: int, noun: str) -> str:
+    """A count with its noun."""
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def scaled(thing: str, gain: float) -> str:
+    """What multiplying by `gain` did to a thing, in words."""
+    if gain in (0, -1):
+        return f"{'Reversed' if gain else 'Removed'} {thing}"
+    return f"Scaled {thing} by {number(gain)}"

@@ -1,0 +1,45 @@
+"""One edit, as the instruction reader hands it to the code that carries it out."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from .read_places import Place
+from .read_quantities import Amount, Choice
+
+
+@dataclass(frozen=True)
+class Edit:
+    """One edit: an `action` on a `part`, as in the label `trend.more`, with the details that the text gave.
+
+    `degree` is "s" for a small and "l" for a large vague amount. `periods` and `width` are in steps.
+    """
+
+    part: str
+    action: str
+    text: str = ""
+    amount: Amount | None = None
+    degree: str | None = None
+    place: Place | None = None
+    periods: tuple[float, ...] | None = None
+    width: float | None = None
+    choice: Choice | None = None
+    shapes: tuple[str, ...] | None = None
+    channels: tuple[int, ...] | None = None
+
+    @property
+    def adds(self) -> bool:
+        """Whether the edit may bring in something new."""
+        return self.action.startswith(("add", "have"))
+
+    @property
+    def count(self) -> int | None:
+        """How many events or cycles, if that was said."""
+        return self.choice.count if self.choice else None
+
+    def details(self) -> dict[str, Any]:
+        """The details that were given."""
+        return {f.name: value for f in fields(self)[3:] if (value := getattr(self, f.name)) is not None}
+
+    def refusal(self, reason: str) -> ValueError:
+        """The error that names this edit's words and the reason."""
+        return ValueError(f'Cannot do "{self.text}": {reason}.')
