@@ -5,7 +5,6 @@ import json
 import random
 import re
 import string
-from collections import defaultdict
 from pathlib import Path
 
 from . import DETAIL, LABEL
@@ -41,9 +40,7 @@ class Mixer:
         self.words = words
         self.lines = lines
         self.edits = [line for line in lines if "<other>" not in line]
-        self.details = defaultdict(list)
-        for role, _, text in DETAIL.findall("\n".join(lines)):
-            self.details[role].append(text)
+        self.places = ["early on"] + [text for role, _, text in DETAIL.findall("\n".join(lines)) if role == "w"]
 
     def draw(self, rng: random.Random) -> str:
         """One instruction in the phrasings' markup."""
@@ -57,8 +54,6 @@ class Mixer:
                 line = f"{line.rstrip('.,;!? ')}{mark} " + LABEL.sub(rf"\g<0>{word}", piece, count=1)
             else:
                 line = piece
-        if not LABEL.sub("", line.replace("<context>", "<other>")).strip():
-            return "<other> ?"
         if rng.random() < 0.25:
             line = line.rstrip(".") if line.endswith(".") else line + "."
         if rng.random() < 0.05:
@@ -119,14 +114,18 @@ class Mixer:
             text = _VERBS[verb].sub(rng.choice(_LEXICON["verbs"][verb]), text)
         quantity = rng.choice(_LEXICON["quantities"])
         if rng.random() < 0.4:
-            text = _SUBJECTS.sub(rng.choice([*_LEXICON["subjects"], quantity, f"the {quantity}"] + [quantity] * 4), text)
+            text = _SUBJECTS.sub(
+                rng.choice([*_LEXICON["subjects"], quantity, f"the {quantity}"] + [quantity] * 4), text
+            )
         elif action and rng.random() < 0.04 and text[-1:].isalpha():
-            text += rng.choice([" in {}", " from {}", " of {}", " in the {} column", " for {}", " in {} only"]).format(quantity)
+            text += rng.choice([" in {}", " from {}", " of {}", " in the {} column", " for {}", " in {} only"]).format(
+                quantity
+            )
         return DETAIL.sub(lambda match: f"{{{match[1]}{match[2]}:{self._detail(match[1], match[3], rng)}}}", text)
 
     def _detail(self, role: str, text: str, rng: random.Random) -> str:
         if role == "w" and _PREPOSITION.match(text) and rng.random() < 0.4:
-            other = rng.choice(self.details["w"])
+            other = rng.choice(self.places)
             return other if _PREPOSITION.match(other) and rng.random() < 0.4 else _place(rng)
         if role in ("s", "l") and text in _LEXICON["degrees"][role] and rng.random() < 0.5:
             return rng.choice(_LEXICON["degrees"][role])
@@ -150,7 +149,15 @@ def _place(rng: random.Random) -> str:
         year, month, day = rng.randint(1960, 2035), rng.randint(1, 12), rng.randint(1, 28)
         name = rng.choice([calendar.month_name, calendar.month_abbr])[month]
         iso = f"{year}-{month:02}-{day:02}"
-        dates = [iso, iso, iso, f"{iso} 14:00", f"{name} {day}, {year}", f"{day} {name} {year}", f"{name} {day}th {year}"]
+        dates = [
+            iso,
+            iso,
+            iso,
+            f"{iso} 14:00",
+            f"{name} {day}, {year}",
+            f"{day} {name} {year}",
+            f"{name} {day}th {year}",
+        ]
         number = rng.randint(0, rng.choice([30, 200, 800, 20_000]))
         return {"#": str(number), "YEAR": str(year), "MONTH": name, "DATE": rng.choice(dates)}[match[0]]
 
