@@ -40,13 +40,15 @@ class Table:
         layout: How the file was saved, if it is text.
         decimal: The file's decimal mark; `None` where it cannot be told.
         day_first: Whether dates such as 01/02/2024 have the day first; `None` to tell it from the data.
+        index: The index that pandas stored in a Parquet file.
     """
 
     cells: pd.DataFrame
     layout: Layout | None = None
     decimal: str | None = "."
     day_first: bool | None = None
-    index: pd.Index | None = field(default=None, repr=False)
+    index: pd.Index | None = None
+    _index_columns: int = field(default=0, init=False)
 
     @classmethod
     def read(cls, path: str | Path, decimal: str | None = None, day_first: bool | None = None) -> "Table":
@@ -54,7 +56,11 @@ class Table:
         path = Path(path)
         if path.suffix.lower() in _PARQUET:
             frame = pd.read_parquet(path)
-            table = cls(frame.reset_index(drop=True), index=frame.index)
+            # A named or dated index is a column like any other, until it is written back.
+            is_data = any(frame.index.names) or isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex)
+            cells = frame.reset_index(drop=not is_data, allow_duplicates=True)
+            table = cls(cells.set_axis(_distinct(list(cells.columns)), axis=1), index=frame.index)
+            table._index_columns = cells.shape[1] - frame.shape[1]
         elif path.suffix.lower() in _EXCEL:
             table = cls(_read_excel(path))
         else:
@@ -89,6 +95,8 @@ class Table:
     def dates(self, column: str) -> pd.Series | None:
         """The column as timestamps, or `None` if it holds something else."""
         cells = self.cells[column]
+        if isinstance(cells.dtype, pd.PeriodDtype):
+            return cells.dt.to_timestamp()
         if cells.dtype.kind == "M":
             return cells
         return parse_dates(cells, self.day_first) if _is_text(cells) and not self.is_numeric(column) else None
@@ -106,12 +114,15 @@ class Table:
         spread = float(np.ptp(values.dropna())) or float(values.abs().max()) or 1.0
         text = values[changed].round(max(0, 7 - int(np.floor(np.log10(spread))))).astype(str)
         marks = decimal_marks(cells)
-        self.cells.loc[changed, column] = text.str.replace(".", marks.pop() if len(marks) == 1 else self.decimal or ".")
+        self.cells.loc[changed, column] = text.str.replace(
+            ".", marks.pop() if len(marks) == 1 else self.decimal or "."
+        )
 
     def typed(self) -> pd.DataFrame:
         """The table with a type for each column. Codes with leading zeros stay text."""
         if self.layout is None:
-            return self.cells if self.index is None else self.cells.set_axis(self.index)
+            frame = self.cells.iloc[:, self._index_columns :].rename(columns=str)
+            return frame if self.index is None else frame.set_axis(self.index)
         return pd.DataFrame({str(column).strip(): self._typed(column) for column in self.cells.columns})
 
     def write(self, path: str | Path) -> None:
@@ -220,7 +231,9 @@ def _read_excel(path: Path) -> pd.DataFrame:
     rows = [["" if pd.isna(cell) else str(cell) for cell in row] for row in filled[0].head(_SAMPLE_ROWS).to_numpy()]
     header, has_header = _header_row(rows)
     names = rows[header] if has_header else list(map(str, range(len(rows[0]))))
-    return filled[0].iloc[header + has_header :].reset_index(drop=True).infer_objects().set_axis(_distinct(names), axis=1)
+    return (
+        filled[0].iloc[header + has_header :].reset_index(drop=True).infer_objects().set_axis(_distinct(names), axis=1)
+    )
 
 
 class _Repeated(str):
@@ -230,7 +243,9 @@ class _Repeated(str):
 
 
 def _distinct(names: list[str]) -> pd.Index:
-    return pd.Index([_Repeated(name) if name in names[:i] else name for i, name in enumerate(names)], dtype=object)
+    return pd.Index(
+        [_Repeated(name) if name in names[:i] else str(name) for i, name in enumerate(names)], dtype=object
+    )
 
 
 def _separator(lines: list[str]) -> str:

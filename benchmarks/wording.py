@@ -1,0 +1,120 @@
+"""How often the ready editor does what a freely worded instruction asks.
+
+    python benchmarks/wording.py [--split development] [--model FOLDER] [--show]
+
+Each line of `wording/SPLIT.txt` has an instruction and the edits that its writer meant. The instruction goes through
+the pipeline on a series that has every part; the writer's edits are carried out directly; the two results must agree.
+"""
+
+import argparse
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from transformers import pipeline
+
+import hf_instructts
+from hf_instructts.models.component_edits import apply_edits
+from hf_instructts.models.edit import Edit
+from hf_instructts.models.editing import EditRequest
+from hf_instructts.models.read_places import Place
+from hf_instructts.models.read_quantities import Amount, Choice
+from hf_instructts.models.timeline import Timeline
+
+TOLERANCE = 0.05  # of the norm of the wanted change
+
+
+def probe_series() -> pd.Series:
+    """Two years of days with a rising trend, two cycles, a level shift, spikes, dips and noise."""
+    t = np.arange(730)
+    values = 85 + 0.03 * t + 4 * np.sin(2 * np.pi * t / 7) + 3 * np.sin(2 * np.pi * t / 30) + 9 * (t >= 450)
+    values += np.random.default_rng(0).normal(0, 1, 730)
+    values[[80, 260, 520, 660]] += [22, 28, 25, 20]
+    values[[170, 340, 590]] -= [24, 20, 27]
+    return pd.Series(values, pd.date_range("2023-01-01", periods=730))
+
+
+def expected_edit(spec: str, series: pd.Series, covers: bool) -> Edit:
+    """The edit for an annotation such as `season.less factor=0.5 period=7`."""
+    label, *pairs = spec.split()
+    given, edit = dict(pair.split("=") for pair in pairs), Edit(*label.split("."))
+
+    def position(text: str, inclusive: bool = False) -> int:
+        return int(series.index.searchsorted(text, "right" if inclusive else "left")) if "-" in text else int(text)
+
+    mask = np.zeros(len(series), bool)
+    if "at" in given:
+        points = tuple(position(text) for text in given["at"].split(","))
+        mask[list(points)] = True
+        edit = replace(edit, place=Place(mask, points))
+    elif "span" in given:
+        start, stop = given["span"].split(":")
+        mask[position(start) if start else None : position(stop, True) if stop else None] = True
+        edit = replace(edit, place=Place(mask, covers=covers))
+    for key, kind, per in (("factor", "times", None), ("size", "units", None), ("slope", "units", 1.0)):
+        if key in given:
+            edit = replace(edit, amount=Amount(kind, float(given[key]), per))
+    return replace(
+        edit,
+        degree=given.get("degree", "")[:1] or None,
+        periods=(float(given["period"]),) if "period" in given else None,
+        width=float(given["width"]) if "width" in given else None,
+        choice=Choice(int(given["count"])) if "count" in given else None,
+        shapes=(given["shape"],) if "shape" in given else None,
+    )
+
+
+def wanted_changes(expected: str, series: pd.Series) -> list[np.ndarray]:
+    """The change for each accepted reading. An annotated span does not say whether an event fills it."""
+    changes, values = [], series.to_numpy()[None]
+    for reading in expected.split(" | "):
+        for covers in (False, True)[: 1 + ("span=" in reading)] if reading.strip() != "refuse" else ():
+            edits = [expected_edit(spec, series, covers) for spec in reading.split(" ; ")]
+            try:
+                result = apply_edits(values, edits, Timeline(len(series), series.index), EditRequest(values, ""))
+            except ValueError:
+                continue  # the editor cannot do what was meant, so no answer is right
+            changes.append(result.values[0] - values[0])
+    return changes
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--split", default="test")
+    parser.add_argument("--model", default=hf_instructts.READY_EDITOR)
+    parser.add_argument("--show", action="store_true", help="print every miss")
+    args = parser.parse_args()
+    edit, series = pipeline("time-series-editing", model=args.model), probe_series()
+    counts: Counter[str] = Counter()
+    for line in (Path(__file__).parent / "wording" / f"{args.split}.txt").read_text(encoding="utf-8").splitlines():
+        instruction, _, expected = line.rpartition(" => ")
+        if not instruction:
+            continue
+        try:
+            result = edit(series, instruction=instruction)
+            change, said = (result["series"] - series).to_numpy(), result["applied"]
+        except ValueError as error:
+            change, said = None, str(error).partition(" This editor")[0]
+        if expected.strip() == "refuse":
+            outcome = "out of scope, refused" if change is None else "out of scope, answered"
+        else:
+            wanted = wanted_changes(expected, series)
+            counts["baseline"] += any(not w.any() for w in wanted)
+            right = change is not None and any(
+                np.linalg.norm(change - w) <= TOLERANCE * np.linalg.norm(w) for w in wanted
+            )
+            outcome = "right" if right else "refused" if change is None else "wrong"
+        counts[outcome] += 1
+        if args.show and outcome not in ("right", "out of scope, refused"):
+            print(f"{outcome.upper()}: {line}\n    {said}")
+    in_scope = counts["right"] + counts["refused"] + counts["wrong"]
+    outside = counts["out of scope, refused"] + counts["out of scope, answered"]
+    print(f"{in_scope} in scope:", ", ".join(f"{counts[k] / in_scope:.1%} {k}" for k in ("right", "refused", "wrong")))
+    print(f"Returning the input would be right for {counts['baseline'] / in_scope:.1%}")
+    print(f"{outside} out of scope: {counts['out of scope, refused'] / outside:.1%} refused")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,83 @@
+"""The `instructts` command. It lies outside the package so that `--help` answers without importing torch."""
+
+import argparse
+import os
+import sys
+from importlib import import_module
+
+_RECIPES = ("editor", "quantizer", "classifier", "ready_editor")
+
+
+def _span_end(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="instructts", description="Edit and classify time series in plain language.")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    edit = commands.add_parser(
+        "edit",
+        help="edit columns of a table by an instruction",
+        description="Edit columns of a table. Every other cell and the order of the rows stay as they are.",
+        epilog='example: instructts edit sales.csv "remove the seasonality" --column units --output edited.csv',
+    )
+    edit.add_argument("input", help="a CSV, TSV, Parquet or .xlsx file; it is never overwritten")
+    edit.add_argument("instruction", help="what to do, in plain language")
+    edit.add_argument(
+        "--column", nargs="+", action="extend", dest="columns", metavar="NAME",
+        help="columns to edit (default: the only numeric one, or those that the instruction names)",
+    )  # fmt: skip
+    edit.add_argument("--output", help="the edited table (default: NAME_edited beside the input)")
+    edit.add_argument("--plot", help="the before/after picture (default: the output's name with .png)")
+    edit.add_argument("--no-plot", action="store_true", help="write no picture")
+    edit.add_argument("--time-column", help="the column that orders the rows (default: found by content or name)")
+    edit.add_argument("--id-column", help="the column that tells several series apart (default: found if needed)")
+    edit.add_argument("--strength", type=float, help="0 changes nothing and 1 is the whole edit")
+    edit.add_argument(
+        "--span", nargs=2, type=_span_end, metavar=("START", "STOP"),
+        help="change only positions START to STOP-1, or two timestamps and all between them",
+    )  # fmt: skip
+    edit.add_argument("--seed", type=int, default=0, help="picks the variant of whatever is random")
+    edit.add_argument("--model", help="a trained editor's folder or Hub id (default: the ready editor)")
+    edit.add_argument(
+        "--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if the file leaves it open"
+    )
+    edit.add_argument("--day-first", action=argparse.BooleanOptionalAction, help="how to read 01/02/2024, likewise")
+
+    classify = commands.add_parser("classify", help="label each series of a table")
+    classify.add_argument("input", help="a table with a `series` column")
+    classify.add_argument("--model", required=True, help="a trained classifier's folder or Hub id")
+    classify.add_argument("--output", help="the table of labels and probabilities")
+    classify.add_argument(
+        "--context-columns", "--context_columns", nargs="+", metavar="NAME", help="context for the prompt"
+    )
+    for command in (edit, classify):
+        command.add_argument("--device", help="such as cpu or cuda (default: a GPU if there is one)")
+
+    train = commands.add_parser("train", help="train a model; `instructts train RECIPE --help` lists its flags")
+    train.add_argument("recipe", choices=_RECIPES)
+    train.add_argument("flags", nargs=argparse.REMAINDER, help="the recipe's flags")
+    commands.add_parser("evaluate", help="score a trained editor", add_help=False)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> None:
+    """Run a subcommand. Bad input ends with its message and exit status 1."""
+    argv = sys.argv[1:] if argv is None else argv
+    try:
+        if argv[:1] == ["evaluate"]:
+            import_module("hf_instructts.commands.evaluate").main(argv[1:])
+            return
+        arguments = vars(_parser().parse_args(argv))
+        if (command := arguments.pop("command")) == "train":
+            import_module(f"hf_instructts.training.{arguments['recipe']}").main(arguments["flags"])
+        else:
+            os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+            import_module(f"hf_instructts.commands.{command}").run(**arguments)
+    except (ValueError, OSError, ImportError) as error:
+        sys.exit(f"instructts: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,138 @@
+"""What the shipped editor does for an instruction."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+
+def gains(edit, values, planted, instruction):
+    """What each planted part was multiplied by."""
+    design = np.column_stack([*planted.values(), np.ones(len(values))])
+    return dict(zip(planted, np.linalg.lstsq(design, edit(values, instruction)["series"])[0], strict=False))
+
+
+def change(edit, series, instruction, **options):
+    return np.asarray(edit(series, instruction, **options)["series"]) - np.asarray(series)
+
+
+def amplitude(series, period):
+    t = np.arange(len(series))
+    design = np.column_stack([np.sin(2 * np.pi * t / period), np.cos(2 * np.pi * t / period), t, t**0])
+    return np.hypot(*np.linalg.lstsq(design, np.asarray(series))[0][:2])
+
+
+@pytest.mark.parametrize(
+    ("instruction", "wanted"),
+    [
+        ("Remove the trend.", {"trend": 0}),
+        ("Make the trend 20% steeper.", {"trend": 1.2}),
+        ("Reverse the trend.", {"trend": -1}),
+        ("Reverse the trend and make it twice as steep.", {"trend": -2}),
+        ("Halve the seasonality.", {"season": 0.5}),
+        ("pls remvoe the seasonalty", {"season": 0}),
+        ("Make the seasonality slightly stronger.", {"season": 1.2}),
+        ("Get rid of the level shift.", {"shift": 0}),
+        ("Remove the spikes.", {"spike": 0}),
+        ("Remove the outliers.", {"spike": 0, "dip": 0}),
+        ("The peaks are too high.", {"spike": 0.5}),
+        ("Reduce the noise by 30%.", {"noise": 0.7}),
+        ("Smooth it, but keep the spikes.", {"noise": 0, "dip": 0}),
+        ("Don't touch the trend, just double the noise.", {"noise": 2}),
+        (
+            "Remove the trend and the seasonality, and make the dips twice as deep.",
+            {"trend": 0, "season": 0, "dip": 2},
+        ),
+        ("No trend. The time series exhibits a seasonal pattern.", {"trend": 0}),
+        ("The time series shows upward linear trend. The mean of the time series shifts upwards.", {}),
+        ("Keep only the trend.", dict.fromkeys(["season", "shift", "spike", "dip", "noise"], 0)),
+    ],
+)
+def test_only_the_named_parts_change(edit, values, planted, instruction, wanted):
+    assert gains(edit, values, planted, instruction) == pytest.approx(dict.fromkeys(planted, 1) | wanted, abs=0.11)
+
+
+@pytest.mark.parametrize(
+    ("part", "words"),
+    [
+        ("trend", "trend"),
+        ("season", "seasonality"),
+        ("shift", "level shifts"),
+        ("spike", "spikes"),
+        ("noise", "noise"),
+    ],
+)
+def test_removing_what_is_not_there_changes_nothing(edit, planted, part, words):
+    values = sum(signal for name, signal in planted.items() if name != part)
+    result = edit(values, f"Remove the {words}.")
+    assert np.array_equal(result["series"], values)
+    assert result["applied"].startswith("Found no")
+
+
+def test_amounts_and_places_are_exact(edit, values):
+    t = np.arange(400)
+    assert change(edit, values, "Add a spike of 50 at step 120.") == pytest.approx(50.0 * (t == 120))
+    assert change(edit, values, "Add a dip of 5 at step 10 and a spike of 7 at step 20.") == pytest.approx(
+        7.0 * (t == 20) - 5.0 * (t == 10)
+    )
+    assert change(edit, values, "Add a downward level shift of 4 at step 100.") == pytest.approx(-4.0 * (t >= 100))
+    assert change(edit, values, "Add an upward trend of 0.5 per step.") == pytest.approx(0.5 * t)
+    assert change(edit, values, "Increase the values by 10% in the last quarter.") == pytest.approx(
+        0.1 * values * (t >= 300)
+    )
+    assert amplitude(change(edit, values, "Add a cycle with period 40 and amplitude 2."), 40) == pytest.approx(2)
+    assert np.count_nonzero(change(edit, values, "Add three spikes.")) == 3
+    noise = change(edit, values, "Add noise with standard deviation 3 in the second half.")
+    assert not noise[:200].any() and noise[200:].std() == pytest.approx(3)
+
+
+@pytest.mark.parametrize(
+    "instruction",
+    ["Remove the spike at step 310.", "There is a spike at step 311. Get rid of it.", "Remove the last spike."],
+)
+def test_one_event_can_be_picked(edit, values, instruction):
+    assert np.flatnonzero(change(edit, values, instruction)).tolist() == [310]
+
+
+def test_a_place_can_be_protected(edit, values):
+    smoothed = change(edit, values, "Smooth it, but leave the first 100 points alone.")
+    assert not smoothed[:100].any() and smoothed[100:].all()
+
+
+def test_dates_and_calendar_periods(edit, daily):
+    result = edit(daily, "Remove the weekly cycle.")["series"]
+    assert amplitude(result, 7) < 0.1 and amplitude(result, 365.25) == pytest.approx(6, abs=0.2)
+    result = edit(daily, "Remove the seasonality but keep the weekly pattern.")["series"]
+    assert amplitude(result, 365.25) < 0.3 and amplitude(result, 7) == pytest.approx(4, abs=0.1)
+    raised = change(edit, daily, "Raise the values by 5 from 2024-03-01 on.")
+    assert raised == pytest.approx(5.0 * (daily.index >= "2024-03-01"))
+
+
+def test_a_named_column_is_the_only_one_edited(edit, values):
+    frame = pd.DataFrame({"temperature": values, "humidity": values[::-1], "site": "north"})
+    result = edit(frame, "Remove the noise from humidity.")["series"]
+    assert result.temperature.equals(frame.temperature) and result.site.equals(frame.site)
+    assert np.diff(result.humidity).std() < np.diff(frame.humidity).std()
+
+
+def test_generation_from_text_alone(edit):
+    series = edit(None, "An upward trend with a cycle of period 25.", length=200)["series"]
+    assert series.shape == (200,) and series[-50:].mean() > series[:50].mean() + 1 and amplitude(series, 25) > 0.5
+
+
+@pytest.mark.parametrize(
+    ("instruction", "message"),
+    [
+        ("Forecast next week.", "can add, remove, strengthen or weaken"),
+        ("Add an episode of atrial fibrillation.", "can add, remove"),
+        ("purple monkey dishwasher", "can add, remove"),
+        ("Remove the trend and email the result to Sam.", "email the result to Sam"),
+        ("Add a spike at step 5000.", "at step 5000.*steps 0 to 399"),
+        ("Remove the noise during the outage.", "during the outage"),
+        ("Remove the weekly cycle.", "weekly.*no dates"),
+        ("Reduce the noise by 150%.", "more than there is"),
+        ("Remove the trend but keep the trend.", "also says to keep"),
+    ],
+)
+def test_refusals_name_their_cause(edit, values, instruction, message):
+    with pytest.raises(ValueError, match=message):
+        edit(values, instruction)
