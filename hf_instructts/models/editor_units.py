@@ -1,0 +1,122 @@
+"""Between users' units and the network's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import skew
+
+SCALINGS = ("auto", "global", "series", "none")
+MAX_SKEW = 1.5
+MAX_SPREAD_RATIO = 50
+MARGIN = 1.25  # how far past the training series' spreads a window may go before it is rescaled
+
+
+def fit_units(series: Sequence[np.ndarray], scaling: str = "auto") -> dict[str, list]:
+    """Measure training series, each `(channels, time)` with NaN where missing, for `Units`.
+
+    Args:
+        series: The training split.
+        scaling: `"global"` standardises each channel by one mean and deviation, so level and amplitude can be edited.
+            `"series"` standardises each series by its own. `"none"` does neither. `"auto"` is `"series"` for series of
+            very different sizes, and otherwise `"global"`, on a logarithmic scale for channels with a long upper tail.
+    """
+    if scaling not in SCALINGS:
+        raise ValueError(f"`scaling` must be one of {SCALINGS}, not {scaling!r}.")
+    channels = len(series[0])
+    units = Units(np.zeros(channels), np.zeros(channels), np.ones(channels))
+    if scaling == "auto":
+        small, large = np.quantile([np.nanstd(values - _levels(values)) for values in series], [0.1, 0.9])
+        scaling = "series" if 0 < MAX_SPREAD_RATIO * small < large and _mostly_sized(series) else "auto"
+    if scaling == "auto":
+        pooled = np.concatenate(series, -1)
+        low, middle = np.nanquantile(pooled, [0.01, 0.5], axis=-1)
+        tailed = (np.nanstd(pooled, -1) > 0) & (low >= 0) & (middle > 0)
+        tailed[tailed] = [skew(channel[~np.isnan(channel)]) > MAX_SKEW for channel in pooled[tailed]]
+        units.knee = np.where(tailed, middle / 4, 0)
+    if scaling != "none":
+        pooled = units.encode(np.concatenate(series, -1))
+        deviation = np.nanstd(pooled, -1)
+        units.center, units.scale = np.nan_to_num(np.nanmean(pooled, -1)), np.where(deviation > 0, deviation, 1)
+    levels, spreads = np.zeros((2, channels)), np.ones((2, channels))
+    if scaling != "series":
+        encoded = [np.ma.masked_invalid(units.encode(values)) for values in series]
+        means = np.ma.stack([values.mean(-1) for values in encoded])
+        deviations = np.ma.stack([values.std(-1) for values in encoded])
+        levels = np.ma.stack([means.min(0), means.max(0)]).filled(0)
+        spreads = np.ma.stack([deviations.min(0) / MARGIN**4, deviations.max(0) * MARGIN]).filled(1)
+    fitted = {"knee": units.knee, "center": units.center, "scale": units.scale, "levels": levels, "spreads": spreads}
+    return {name: values.tolist() for name, values in fitted.items()}
+
+
+def _levels(values: np.ndarray) -> np.ndarray:
+    return np.ma.masked_invalid(values).mean(-1).filled(0)[:, None]
+
+
+def _mostly_sized(series: Sequence[np.ndarray]) -> bool:
+    """Whether levels differ as spreads do. Quiet and busy series around one level are of one size."""
+    small, large = np.quantile([np.nanmean(np.abs(values)) for values in series], [0.1, 0.9])
+    return bool(MAX_SPREAD_RATIO * small < large)
+
+
+@dataclass
+class Units:
+    """Per-channel scaling. Every field's last axis is the channels.
+
+    Args:
+        knee: Above this, values are taken on a logarithmic scale; 0 for a linear one.
+        center: The mean on that scale.
+        scale: The standard deviation on that scale.
+        levels: The lowest and highest mean of a scaled training series; `None` for no limits.
+        spreads: The lowest and highest standard deviation that the network can be given.
+    """
+
+    knee: np.ndarray
+    center: np.ndarray
+    scale: np.ndarray
+    levels: np.ndarray | None = None
+    spreads: np.ndarray | None = None
+
+    @classmethod
+    def from_config(cls, units: dict[str, list], channels: int) -> "Units":
+        fields = units or {"knee": [0] * channels, "center": [0] * channels, "scale": [1] * channels}
+        return cls(**{name: np.array(values, float) for name, values in fields.items()})
+
+    @property
+    def is_level_free(self) -> bool:
+        """Whether all training series had about one mean, so that the network knows shapes but not levels."""
+        return self.levels is not None and bool(np.ptp(self.levels, axis=0).max() < 1)
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        """Scale `(channels, time)` values."""
+        values, bent = values.copy(), self.knee > 0
+        values[bent] = np.arcsinh(values[bent] / self.knee[bent, None])
+        return (values - self.center[:, None]) / self.scale[:, None]
+
+    def decode(self, values: np.ndarray) -> np.ndarray:
+        """Undo `encode`."""
+        values, bent = values * self.scale[:, None] + self.center[:, None], self.knee > 0
+        values[bent] = np.sinh(values[bent]) * self.knee[bent, None]
+        return values
+
+    def into_range(self, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Move and resize scaled windows that lie outside what training saw.
+
+        One that is just outside goes to the edge of that range, and one that is far outside to its middle.
+
+        Args:
+            windows: Gapless, of shape `(windows, channels, length)`.
+
+        Returns:
+            The windows, and factors of shape `(windows, channels, 1)` that take a change in them back.
+        """
+        level, spread = windows.mean(-1, keepdims=True), windows.std(-1, keepdims=True)
+        if self.levels is None or self.spreads is None:
+            return windows, np.ones_like(spread)
+        allowed, placed = spread.clip(*self.spreads[..., None]), level.clip(*self.levels[..., None])
+        varies = (spread > 1e-12 * np.abs(level)) & (allowed > 0)
+        excess = np.abs(np.log2(np.divide(spread, allowed, out=np.ones_like(spread), where=varies)))
+        allowed += np.minimum(excess, 1) * (self.spreads.mean(0)[:, None] - allowed)
+        placed += np.minimum(np.abs(level - placed), 1) * (self.levels.mean(0)[:, None] - placed)
+        factor = np.divide(spread, allowed, out=np.ones_like(spread), where=varies)
+        return (windows - level) / factor + placed, factor
