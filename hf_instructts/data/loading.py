@@ -139,7 +139,7 @@ def _load_file(path: Path) -> Dataset:
     if suffix == ".parquet":
         return Dataset.from_parquet(str(path), keep_in_memory=True)
     if suffix in (".json", ".jsonl"):
-        frame = pd.read_json(path, lines=suffix == ".jsonl", dtype=False, convert_dates=False, precise_float=True)
+        frame = pd.read_json(path, lines=suffix == ".jsonl", dtype=False, precise_float=True)
     else:
         from .tables import read_table
 
