@@ -1,0 +1,51 @@
+"""A judge of which statements hold for a series. It shares no weights, and no architecture, with any editor."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+from ..data.features import signal_features
+from ..models.editor_windows import fill_gaps
+
+
+class Judge:
+    """Gradient boosting on signal statistics, a classifier for each attribute.
+
+    Args:
+        series: Real `(channels, time)` series to learn from.
+        levels: Shape `(series, attributes)`: a statement's index, or -1 for unsaid.
+    """
+
+    def __init__(self, series: Sequence[np.ndarray], levels: np.ndarray) -> None:
+        self.length = int(np.median([values.shape[1] for values in series]))
+        features = self._features(series)
+        self.classifiers = [
+            HistGradientBoostingClassifier(
+                max_iter=60,
+                max_leaf_nodes=15,
+                min_samples_leaf=min(20, 1 + len(series) // 20),
+                learning_rate=0.15,
+                l2_regularization=1,
+                max_features=0.3,
+                early_stopping=False,
+                random_state=0,
+            ).fit(features, column)
+            for column in levels.T
+        ]
+
+    def __call__(self, series: Sequence[np.ndarray], num_statements: int) -> np.ndarray:
+        """Probabilities of shape `(series, attributes, num_statements + 1)`, in which index -1 is unsaid."""
+        features = self._features(series)
+        probabilities = np.zeros((len(series), len(self.classifiers), num_statements + 1))
+        for attribute, classifier in enumerate(self.classifiers):
+            classes = classifier.classes_
+            probabilities[:, attribute, classes] = classifier.predict_proba(features) if len(classes) > 1 else 1
+        return probabilities
+
+    def _features(self, series: Sequence[np.ndarray]) -> np.ndarray:
+        return signal_features(np.stack([self._resampled(fill_gaps(values)) for values in series]))
+
+    def _resampled(self, values: np.ndarray) -> np.ndarray:
+        # Nearest values, since interpolating would smooth away the noise that may be what is judged.
+        return values[:, np.linspace(0, values.shape[1] - 1, self.length).round().astype(int)]
