@@ -1,0 +1,124 @@
+"""Train an editor on series and their descriptions: `instructts train editor`, or `train_editor` from Python."""
+
+import logging
+
+import numpy as np
+from datasets import DatasetDict
+from huggingface_hub import ModelCard
+from transformers import set_seed
+
+from ..data.conditions import Conditions
+from ..data.splits import with_validation
+from ..evaluation.edit_suite import EditSuite
+from ..models.modeling_editor import InstructTSEditor
+from ..models.pipeline_editing import TimeSeriesEditingPipeline
+from .editor_arguments import EditorArguments
+from .editor_data import Rows, load_splits, make_examples, new_editor, paraphrases_of, read_rows
+from .editor_few_shot import few_shot_trainer
+from .editor_trainer import EditorTrainer
+from .runs import build_model_card, check_output_dir, parse_arguments, public_name, save_run, train_or_resume
+
+logger = logging.getLogger(__name__)
+
+COMMAND = "instructts train editor"
+
+
+def train_editor(
+    args: EditorArguments, dataset: DatasetDict | None = None, argv: list[str] | None = None
+) -> InstructTSEditor:
+    """Train an editor, or teach `args.model_name_or_path` new conditions, and save it in `args.output_dir`.
+
+    Args:
+        args: The settings.
+        dataset: Splits with a row per series, in place of `args.dataset_name`. `test` is never read.
+        argv: The flags to show on the card.
+
+    Raises:
+        ValueError: Before training starts, for bad rows, missing columns or a finished model in the way.
+    """
+    check_output_dir(args)
+    set_seed(args.seed)
+    splits = load_splits(args) if dataset is None else dataset
+    if "train" not in splits:
+        raise ValueError(f"The data set has no train split; its splits are {list(splits)}.")
+    train = read_rows(splits, "train", args)  # before splitting, so that bad rows have the user's numbers
+    if args.model_name_or_path:
+        trainer = few_shot_trainer(InstructTSEditor.from_pretrained(args.model_name_or_path), train, args)
+    else:
+        if "validation" not in splits:
+            splits = _split(splits, args)
+            train = read_rows(splits, "train", args)
+        validation = read_rows(splits, "validation", args)
+        model, conditions = new_editor(train, validation, args)
+        parts = zip((train, validation), np.split(conditions.levels, [len(train.series)]), strict=True)
+        examples = [make_examples(model, *part, conditions.phrasings, paraphrases_of(args)) for part in parts]
+        trainer = EditorTrainer(model, args, *examples)  # type: ignore[arg-type]
+    model = trainer.editor
+    if args.should_save:
+        logger.warning(f"Learning from {len(train.series):,} series:\n{_list_statements(model)}")
+    settings = (args.gamma, args.first_phase, args.text_encoder, args.paraphrases)
+    seconds = train_or_resume(trainer, f"{trainer.train_dataset.fingerprint()}{settings}")["train_runtime"]
+    model.eval()
+    if args.should_save:
+        # Saved first, so that a failure in scoring cannot cost the run.
+        save_run(model, args, _card(model, args, argv, len(train.series), seconds, {}))
+        if args.validation_edits and not args.model_name_or_path:
+            figures = _validate(model, train, validation, conditions, args)
+            logger.warning("Validation: " + ", ".join(f"{name} {value:.1%}" for name, value in figures.items()))
+            _card(model, args, argv, len(train.series), seconds, figures).save(f"{args.output_dir}/README.md")
+    return model
+
+
+def main(argv: list[str] | None = None) -> None:
+    """Run `train_editor` with the command line's flags."""
+    (args,) = parse_arguments([EditorArguments], argv, COMMAND)
+    train_editor(args, argv=argv)
+
+
+def _split(splits: DatasetDict, args: EditorArguments) -> DatasetDict:
+    strata = (args.attribute_columns or [args.text_column])[0]
+    columns = {"group_column": args.group_column, "time_column": args.time_column, "stratify_column": strata}
+    return with_validation(splits, args.validation_fraction, seed=args.seed, **columns)
+
+
+def _validate(
+    model: InstructTSEditor, train: Rows, validation: Rows, conditions: Conditions, args: EditorArguments
+) -> dict[str, float]:
+    if args.bf16 or args.fp16:  # score it as users will run it, not under training's autocast
+        model = InstructTSEditor.from_pretrained(args.output_dir)
+    suite = EditSuite(conditions, train.series, validation.series, max_edits=args.validation_edits, dtw_references=0)
+    edited = suite.score(suite.run(TimeSeriesEditingPipeline(model=model, device=args.device)))
+    unedited = suite.score(suite.sources)
+    figures = {name: edited[name] for name in ("made", "kept")}
+    return figures | {f"{name} with no edit": unedited[name] for name in figures}
+
+
+def _list_statements(model: InstructTSEditor) -> str:
+    pairs = list(zip(model.config.statements, model.config.statement_attributes, strict=True))
+    lines = ([text for text, a in pairs if a == attribute] for attribute in range(model.config.num_attributes))
+    return "\n".join("- " + " | ".join(line) for line in lines)
+
+
+def _card(
+    model: InstructTSEditor, args: EditorArguments, argv: list[str] | None, rows: int, seconds: float, figures: dict
+) -> ModelCard:
+    config = model.config
+    origin = f" It was tuned from `{public_name(args.model_name_or_path)}`." if args.model_name_or_path else ""
+    return build_model_card(
+        args,
+        command=COMMAND,
+        argv=argv,
+        task="time-series-editing",
+        summary=f"A time series editor with the {config.decoder} decoder.{origin} It knows these statements, a line "
+        f"for each attribute:\n\n{_list_statements(model)}",
+        usage="import hf_instructts\nfrom transformers import pipeline\n\n"
+        'edit = pipeline("time-series-editing", model="MODEL")\n'
+        f'edit(series, instruction={config.statements[-1]!r})["series"]',
+        data=f"{rows:,} series, seen as windows of {config.length} points and {config.num_channels} channel(s); "
+        f"{args.max_steps:,} steps in {seconds:,.0f} s.",
+        metrics={"validation": figures},
+        limits="An edit shows what such a series looks like in the training data, not what would have happened. "
+        '"Made" and "kept" are the shares of edited and of untouched attributes that a gradient-boosting judge on '
+        "signal statistics finds at their target level, so they are no better than that judge.",
+        base_model=config.text_encoder if config.text_encoder_revision else None,
+    )
