@@ -20,12 +20,13 @@ from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoTokeni
 
 from hf_instructts import InstructTSClassifier, InstructTSQuantizer, InstructTSQuantizerConfig
 from hf_instructts.commands.classify import run as classify_command
+from hf_instructts.data.labelled import read_labelled
 from hf_instructts.evaluation.classification import classification_metrics
 from hf_instructts.models.configuration_classifier import Domain
 from hf_instructts.training import classifier as recipe
 from hf_instructts.training import quantizer as quantizer_recipe
 from hf_instructts.training.calibration import fit_temperature
-from hf_instructts.training.classifier_examples import collate
+from hf_instructts.training.classifier_examples import EncodedSeries, collate, mix_with_variants
 from hf_instructts.training.classifier_trainer import ClassifierTrainer
 
 TASK = "time-series-classification"
@@ -113,7 +114,7 @@ def train(root, name, backbone, *flags):
 
 def untrained(root, labels, backbone="gpt2", **fields):
     torch.manual_seed(0)
-    model = InstructTSClassifier.from_backbone(str(root / backbone), 2)
+    model = InstructTSClassifier.from_backbone(str(root / backbone) if backbone in ARCHITECTURES else backbone, 2)
     quantizer = InstructTSQuantizer(
         InstructTSQuantizerConfig(patch_size=4, hidden_size=8, code_dim=8, codebook_size=8)
     )
@@ -189,29 +190,31 @@ def test_a_checkpoint_has_a_card_and_no_pickle_or_local_path(trained, root):
     assert "accuracy" in {result.metric_type for result in ModelCard.load(trained[0] / "README.md").data.eval_results}
 
 
-def test_a_frozen_backbone_on_the_hub_is_named_and_not_copied(root, tmp_path):
+def test_a_frozen_backbone_on_the_hub_is_named_and_not_copied(root, tmp_path, monkeypatch):
     snapshot = tmp_path / "cache" / "models--someone--tiny" / "snapshots" / ("a" * 40)
     shutil.copytree(root / "gpt2", snapshot)
-    model = untrained(root, LABELS)
+    (snapshot.parents[1] / "refs").mkdir()
+    (snapshot.parents[1] / "refs" / "main").write_text(snapshot.name)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    model = untrained(root, LABELS, "someone/tiny")
     model.set_tuning("lora")
     for name, weight in model.named_parameters():
         if "lora_B" in name:
             torch.nn.init.normal_(weight, std=0.1)
-    model.config.backbone, model.config.backbone_revision = "someone/tiny", "a" * 40
+    assert (model.config.backbone, model.config.backbone_revision) == ("someone/tiny", snapshot.name)
     model.save_pretrained(tmp_path / "model")
     assert not (tmp_path / "model" / "language_model").exists()
-    offline, prompts = {"cache_dir": tmp_path / "cache", "local_files_only": True}, model.prompts(draw(2, 0))
-    torch.testing.assert_close(
-        AutoModel.from_pretrained(tmp_path / "model", **offline).score(prompts), model.score(prompts)
-    )
+    prompts = model.prompts(draw(2, 0))
+    torch.testing.assert_close(AutoModel.from_pretrained(tmp_path / "model").score(prompts), model.score(prompts))
 
     adapter = tmp_path / "model" / "adapter" / "adapter_model.safetensors"
     save_file({name: weight.clone() for name, weight in list(load_file(adapter).items())[1:]}, adapter)
     with pytest.raises(ValueError, match="lacks 1 tensors"):
-        AutoModel.from_pretrained(tmp_path / "model", **offline)
+        AutoModel.from_pretrained(tmp_path / "model")
     shutil.rmtree(snapshot)
     with pytest.raises(OSError, match="hf download someone/tiny"):
-        AutoModel.from_pretrained(tmp_path / "model", **offline)
+        AutoModel.from_pretrained(tmp_path / "model")
 
 
 def test_a_label_that_needs_series_and_context_is_learned(with_context):
@@ -230,6 +233,14 @@ def test_a_row_alone_equals_the_row_in_a_padded_batch(with_context, cases):
     alone = [with_context(values, context=text) for values, text in zip(series, contexts, strict=True)]
     for one, together in zip(scores_of(alone), scores_of(with_context(series, context=contexts)), strict=True):
         assert one == pytest.approx(together, abs=1e-5)
+
+
+def test_a_context_that_gives_its_row_away_is_seldom_shown(with_context):
+    data = Dataset.from_dict(columns(60, 0) | {"id": list(range(60))})
+    for column, shown in (("side", range(1500, 1501)), ("id", range(60, 301))):
+        encoded = EncodedSeries.encode(read_labelled(data, "alarm", [column]), with_context.model.quantizers[0])
+        parts = mix_with_variants(encoded, np.arange(60), 1500, seed=0)
+        assert sum(bool(context) for part in parts for context in part.rows.contexts) in shown
 
 
 def test_the_command_writes_labels_beside_the_other_columns(with_context, root, tmp_path):
@@ -290,6 +301,20 @@ def test_one_pass_scores_and_loss_equal_those_of_plain_passes(root, backbone, la
     assert loss.item() == pytest.approx(
         torch.nn.functional.cross_entropy(logits, torch.tensor(tokens)).item(), abs=1e-4
     )
+
+
+def test_training_on_chances_equals_the_mean_over_drawn_answers(root):
+    model, chances = untrained(root, LABELS), [0.5, 0.3, 0.2]
+    prompter, [prompt] = model.prompter(), model.prompts(draw(1, 0))
+    soft, hard = (
+        [
+            model(**collate([prompter.example(prompt, {0: label}, odds)]), num_items_in_batch=1).loss
+            for label in range(3)
+        ]
+        for odds in ({0: chances}, None)
+    )
+    assert soft[0] != hard[0]
+    torch.testing.assert_close(torch.stack(soft) @ torch.tensor(chances), torch.stack(hard) @ torch.tensor(chances))
 
 
 def test_context_stays_text_and_is_spelled_one_way(root):
@@ -368,10 +393,11 @@ def test_a_resumed_run_and_a_given_quantizer_give_the_same_model(root, monkeypat
     torch.testing.assert_close(given_one.state_dict(), whole.state_dict())
 
 
-def test_a_reconstruction_only_quantizer_trains_by_epochs_in_full(root):
+def test_a_reconstruction_only_quantizer_trains_by_epochs_in_full_in_mixed_precision(root):
     data = ["--dataset_name", str(root / "rows.parquet"), "--output_dir", str(root / "plain"), *QUANTIZER_FLAGS]
     quantizer_recipe.main([*data, "--learn_from_labels", "false", "--max_steps", "2"])
     flags = ["--config", "recipes/configs/sft_paper.yaml", "--num_train_epochs", 1, "--quantizer", root / "plain"]
+    flags += ["--bf16", "--gradient_checkpointing"]
     model, _ = train(root, "paper", "gpt2", *flags)
     assert (model.config.tuning, model.config.num_layers, model.quantizers[0].summary) == ("full", 3, None)
 

@@ -44,6 +44,7 @@ def test_flags_take_precedence_over_the_config_file(tmp_path):
     (tmp_path / "run.yaml").write_text("seed: 3\nmax_steps: 99\n")
     args = arguments(tmp_path, f"--config={tmp_path / 'run.yaml'}")
     assert (args.seed, args.max_steps, args.bf16) == (3, 10, False)
+    assert [arguments(tmp_path, "--bf16", *value).bf16 for value in ([], ["false"])] == [True, False]
 
 
 @pytest.mark.parametrize("given, missing", [("--dataset_name", "--output_dir"), ("--output_dir", "--dataset_name")])

@@ -15,6 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoTokenizer, GenerationConfig, PreTrainedTokenizerFast
 from transformers import initialization as init
 from transformers.modeling_outputs import CausalLMOutput
+from transformers.utils import CONFIG_NAME, cached_file
 
 from .base import InstructTSPreTrainedModel, fetching
 from .classifier_adapter import add_adapter, load_adapter, save_adapter
@@ -85,7 +86,7 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
         table = language_model.get_input_embeddings()
         config = InstructTSClassifierConfig(
             backbone=name if is_on_hub else None,
-            backbone_revision=getattr(language_model.config, "_commit_hash", None) if is_on_hub else None,
+            backbone_revision=Path(cached_file(name, CONFIG_NAME)).parent.name if is_on_hub else None,
             num_layers=language_model.config.get_text_config().num_hidden_layers,
             hidden_size=table.embedding_dim,
             text_vocab_size=len(tokenizer),
@@ -166,7 +167,7 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
     @torch.no_grad()
     def export(self, save_directory: str | os.PathLike) -> None:
         """Save a stock `AutoModelForCausalLM` and its tokenizer, which answer the ids of `prompts` as this does."""
-        if Path(save_directory, "config.json").exists():
+        if Path(save_directory, CONFIG_NAME).exists():
             raise ValueError(f"{save_directory} already holds a model. Export to a new folder.")
         model = copy.deepcopy(self.language_model)
         if self.config.tuning == "lora":

@@ -20,7 +20,7 @@ from .series import is_one_series, read_series
 
 PATCH_LIMIT = 20  # scaled values are clipped to this, so that one wild reading cannot take over training
 # Beside summary vectors of unit size, patch vectors are small. At full size they are noise that a language model
-# takes thousands of steps to tune out.
+# takes thousands of steps to tune out. This is part of the checkpoint format.
 PATCH_LOUDNESS = 0.1
 VALUES_PER_PASS = 2**20
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import torch
+
 from .pipeline_base import SeriesPipeline
 from .series import read_series
 
@@ -20,6 +22,8 @@ class TimeSeriesClassificationPipeline(SeriesPipeline):
             raise ValueError(
                 f"This pipeline needs a classifier, and the model is of type {model.config.model_type!r}."
             )
+        if kwargs.get("device") is None and torch.mps.is_available():
+            kwargs["device"] = "cpu"  # Apple's GPUs have no float64, which the quantizer uses
         super().__init__(model, **kwargs)
 
     def __call__(self, inputs: Any, context: Any = None, **kwargs: Any) -> Any:

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from .configuration_quantizer import InstructTSQuantizerConfig
 
+# These constants and the order of the features are part of the checkpoint format.
 VIEWS = ("shape", "change", "standardised", "level")
 TAPS = 9
 THRESHOLDS = 3

@@ -10,7 +10,7 @@ from .configuration_quantizer import InstructTSQuantizerConfig
 from .quantizer_features import SeriesFeatures
 from .quantizer_layers import nearest
 
-SOFTNESS = 3
+SOFTNESS = 3  # part of the checkpoint format
 
 
 class Summary(nn.Module):

@@ -237,8 +237,8 @@ def _card(
         f"(tuning: {options.tuning}) read it as codes.",
         usage="import hf_instructts, numpy\nfrom transformers import pipeline\n\n"
         'classify = pipeline("time-series-classification", model="MODEL")\n'
-        f"classify(numpy.random.randn(*{shape}){context})",
-        data=f"{len(rows):,} series of {min(lengths):,} to {max(lengths):,} steps.",
+        f"classify(numpy.random.randn{shape}{context})",
+        data=f"{len(rows):,} series of up to {max(lengths):,} steps.",
         metrics=metrics,
         limits="It expects the training data's channels, units and sampling rate, and knows no other labels. Its "
         "probabilities are calibrated on rows like the training data. The validation rows set that calibration.",

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from datasets import Dataset
 from torch.nn.utils.rnn import pad_sequence
@@ -17,6 +18,7 @@ from .summary_targets import doubt_weights, resample_scores
 
 MAX_REAL_SHARE = 1 / 3
 POOL_FACTOR = 10
+VIEWS_PER_SHARER = 4
 QUESTIONS_PER_EXAMPLE = 5
 PADDING = {"labels": IGNORED, "branch_ids": -1}
 
@@ -83,15 +85,26 @@ class EncodedSeries:
         scores = torch.from_numpy(resample_scores(self.scores.numpy(), self.rows, picks, random))
         # Close calls have most to teach. The choice ignores the labels, so their odds given the codes stay the same.
         kept = random.choice(len(picks), count, replace=False, p=doubt_weights(self.quantizer.summary, scores))
-        variants, scores, chances = self.rows.select(picks[kept]), scores[kept], None
-        if not variants.contexts[0]:  # the scores are then all that is known, and give each label's true odds
-            chances = self.quantizer.summary.probabilities(scores).numpy()
-            if variants.multi_label:
-                variants.targets = random.random(chances.shape) < chances
-            else:
-                variants.targets = random.multinomial(1, chances).astype(bool)
+        variants, scores = self.rows.select(picks[kept]), scores[kept]
+        # Where no context is given the scores are all that is known, and give each label's true odds.
+        is_bare = _without_context(self.rows.contexts, rows, picks[kept])
+        chances = np.where(is_bare[:, None], self.quantizer.summary.probabilities(scores).numpy(), variants.targets)
+        if variants.multi_label:
+            variants.targets = random.random(chances.shape) < chances
+        else:
+            variants.targets = random.multinomial(1, chances).astype(bool)
+        variants.contexts = [{} if bare else context for bare, context in zip(is_bare, variants.contexts, strict=True)]
         patch_codes = [self.patch_codes[row] for row in random.integers(len(self.rows), size=count)]
         return EncodedSeries(variants, self.quantizer, patch_codes, scores, chances)
+
+
+def _without_context(contexts: list[dict[str, Any]], rows: np.ndarray, picks: np.ndarray) -> np.ndarray:
+    """Which of `picks` go without context. One that few of `rows` share gives a row away, so it is seldom shown."""
+    if not contexts[0]:
+        return np.ones(len(picks), bool)
+    kinds = pd.factorize(pd.Series(map(repr, contexts)))[0]
+    sharers = np.bincount(kinds[rows], minlength=len(contexts))[kinds[picks]]
+    return pd.Series(picks).groupby(picks).cumcount().to_numpy() >= VIEWS_PER_SHARER * sharers
 
 
 def mix_with_variants(encoded: EncodedSeries, rows: np.ndarray, size: int, seed: int) -> list[EncodedSeries]:

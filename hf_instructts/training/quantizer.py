@@ -152,7 +152,7 @@ def main(argv: list[str] | None = None) -> None:
         f"{config.patch_size} steps, followed by {config.num_summary_codes} summary codes.",
         usage="import hf_instructts, numpy\nfrom transformers import AutoModel\n\n"
         'quantizer = AutoModel.from_pretrained("MODEL")\n'
-        f"codes = quantizer.encode(numpy.random.randn(*{series[0].shape}))\nrebuilt = quantizer.decode(codes)",
+        f"codes = quantizer.encode(numpy.random.randn{series[0].shape})\nrebuilt = quantizer.decode(codes)",
         data=f"{len(series):,} series.",
         metrics=metrics,
         limits="The codes suit series with the training data's channels, units and sampling rate.",

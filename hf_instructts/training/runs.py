@@ -41,7 +41,8 @@ class RunArguments(TrainingArguments):
         default=False, metadata={"help": "Start afresh, and replace the model in `output_dir` once training ends."}
     )
     bf16: bool | None = field(
-        default=None, metadata={"help": "Use bf16 mixed precision. By default, on a GPU that has it."}
+        default=None,
+        metadata={"help": "Use bf16 mixed precision. By default, on a GPU that has it.", "nargs": "?", "const": True},
     )
     logging_steps: float = field(default=0.05, metadata={"help": "Steps between logs, or a share of all steps."})
     save_steps: float = field(default=0.2, metadata={"help": "Steps between checkpoints, or a share of all steps."})
@@ -49,7 +50,8 @@ class RunArguments(TrainingArguments):
     remove_unused_columns: bool = field(default=False, metadata={"help": "Drop columns that the model does not take."})
 
     def __post_init__(self) -> None:
-        self.use_cpu: bool = self.use_cpu or not torch.accelerator.is_available()
+        # Apple's GPUs have no float64, which the models use.
+        self.use_cpu: bool = self.use_cpu or not torch.accelerator.is_available() or torch.mps.is_available()
         if self.bf16 is None:
             on_cuda = not self.use_cpu and torch.cuda.is_available()
             self.bf16 = on_cuda and not self.fp16 and torch.cuda.is_bf16_supported(including_emulation=False)
@@ -57,6 +59,7 @@ class RunArguments(TrainingArguments):
             self.dataloader_pin_memory = False
         self.logging_nan_inf_filter = False  # the filter would hide a diverged run
         super().__post_init__()
+        self._n_gpu = min(self.n_gpu, 1)  # several GPUs are for `accelerate launch`, never `nn.DataParallel`
 
 
 def parse_arguments(classes: Sequence[type], argv: Sequence[str] | None, prog: str) -> tuple[Any, ...]:
