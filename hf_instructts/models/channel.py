@@ -81,7 +81,11 @@ class Channel:
 
     @cached_property
     def noise(self) -> np.ndarray:
-        return self.parts.noise()
+        return self.parts.noise.copy()
+
+    @cached_property
+    def wander(self) -> np.ndarray:
+        return self.parts.remainder - self.parts.noise
 
     @cached_property
     def clock(self) -> np.ndarray:
@@ -207,9 +211,12 @@ class Channel:
 
     def scale(self, signal: np.ndarray, gain: float, region: np.ndarray) -> None:
         """Multiply one of the parts by `gain` within a region."""
-        change = signal * ((gain - 1) * region)
-        signal += change
-        self.change += change
+        self.take(signal, signal * ((1 - gain) * region))
+
+    def take(self, signal: np.ndarray, piece: np.ndarray) -> None:
+        """Take a piece out of one of the parts, and so out of the values."""
+        signal -= piece
+        self.change -= piece
 
 
 def number(value: float) -> str:

@@ -1,14 +1,13 @@
 """Carrying out a list of edits on every channel of a series."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from .channel import Channel, fingerprint
 from .edit import Edit
-from .edit_cycles import edit_season
+from .edit_cycles import edit_season, named_cycles
 from .edit_events import edit_shifts, edit_spikes
-from .edit_noise import edit_noise, edit_swings
+from .edit_noise import edit_noise
+from .edit_swings import edit_swings
 from .edit_trend import edit_level, edit_trend
 from .editing import EditRequest, EditResult
 from .timeline import Timeline
@@ -61,44 +60,47 @@ def apply_edits(values: np.ndarray, edits: list[Edit], timeline: Timeline, reque
 
 
 def _edit_channel(channel: Channel) -> str:
-    edits = [expanded for edit in channel.edits for expanded in _expand(channel, edit)]
-    reports = []
     # Removals go first, so that "add a dip and remove the old ones" keeps the new one.
-    for edit in sorted(edits, key=lambda edit: edit.action != "remove"):
-        if edit.action == "keep":
-            place = channel.where(edit.place.mask) if edit.place else ""
-            periods = " and ".join(map(channel.timeline.describe_period, edit.periods or ()))
-            noun = (
-                f"the cycle of {periods}"
-                if periods
-                else "the values"
-                if place and edit.part == "all"
-                else _NOUNS[edit.part]
-            )
-            reports.append(f"Kept {noun}{place}")
-        elif edit.action == "nonnegative":
-            reports.append("Kept the values from going below zero")
-        else:
-            plain = not edit.details().keys() - {"channels"}
-            if plain and edit.action == "remove" and any(not kept.details() for kept in channel.kept(edit.part)):
-                raise edit.refusal(f"the instruction also says to keep {_NOUNS[edit.part]}")
-            reports.append(_EDITORS[edit.part](channel, edit))
-    if channel.kept("level") and not any(edit.part in ("level", "shift") for edit in edits):
+    edits = sorted(channel.edits, key=lambda edit: edit.action not in ("remove", "only"))
+    reports = [_carry_out(channel, edit) for edit in edits]
+    if channel.kept("level") and not any(edit.part == "level" and edit.action != "keep" for edit in edits):
         free = channel.allowed(channel.kept("level")[0]) & channel.observed & (channel.change != 0)
-        channel.change -= free * channel.change[channel.observed].sum() / max(free.sum(), 1)
+        if not any(edit.part == "shift" and edit.adds for edit in edits):  # that would undo part of the shift
+            channel.change -= free * channel.change[channel.observed].sum() / max(free.sum(), 1)
     return ". ".join(reports) + "."
 
 
-def _expand(channel: Channel, edit: Edit) -> list[Edit]:
-    """Spell "only the trend" out as the removal of everything else that no other clause speaks of."""
-    if edit.action != "only":
-        return [edit]
-    spoken = {other.part for other in channel.edits}
-    parts = [part for part in ("trend", "season", "shift", "spike", "dip") if part not in spoken]
-    if "noise" not in spoken and edit is next(other for other in channel.edits if other.action == "only"):
-        channel.scale(channel.parts.wander.copy(), 0, channel.region(edit))
+def _carry_out(channel: Channel, edit: Edit) -> str:
+    if edit.action == "nonnegative":
+        return "Kept the values from going below zero"
+    if edit.action == "keep":
+        return f"Kept {_name(channel, edit)}"
+    if edit.action == "only":
+        _remove_the_rest(channel, edit)
+        return f"Removed everything but {_name(channel, edit)}"
+    is_whole_removal = edit.action == "remove" and edit.details().keys() <= {"channels"}
+    if is_whole_removal and any(not kept.details() for kept in channel.kept(edit.part)):
+        raise edit.refusal(f"the instruction also says to keep {_NOUNS[edit.part]}")
+    return _EDITORS[edit.part](channel, edit)
+
+
+def _name(channel: Channel, edit: Edit) -> str:
+    place = channel.where(edit.place.mask) if edit.place else ""
     if edit.periods:
-        channel.edits = [*channel.edits, replace(edit, action="keep", place=None)]
-        parts.append("season")
-    removals = [Edit(part, "remove", edit.text, place=edit.place) for part in parts]
-    return [*removals, Edit(edit.part, "keep", edit.text, periods=edit.periods)]
+        return f"the cycle of {' and '.join(map(channel.timeline.describe_period, edit.periods))}{place}"
+    return ("the values" if place and edit.part == "all" else _NOUNS[edit.part]) + place
+
+
+def _remove_the_rest(channel: Channel, edit: Edit) -> None:
+    """For "only the trend": remove every part that no clause speaks of."""
+    spoken, region = {other.part for other in channel.edits}, channel.region(edit)
+    if "outlier" in spoken:
+        spoken |= {"spike", "dip"}
+    for part in sorted({"trend", "season", "shift", "spike", "dip", "noise"} - spoken):
+        _EDITORS[part](channel, Edit(part, "remove", edit.text, place=edit.place))
+    channel.scale(channel.wander, 0, region)
+    wanted = [period for other in channel.edits if other.part == "season" for period in other.periods or ()]
+    if edit.periods:
+        spared = [period for period, _ in named_cycles(channel, Edit("season", "only", periods=tuple(wanted)))]
+        for period, signal in channel.cycles:
+            channel.scale(signal, period in spared, region)

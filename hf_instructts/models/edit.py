@@ -36,6 +36,12 @@ class Edit:
         """How many events or cycles, if that was said."""
         return self.choice.count if self.choice else None
 
+    @property
+    def is_downward(self) -> bool:
+        """Whether what is added goes down, by its label or by the sign of its size: "a spike of -5"."""
+        is_negative = self.amount is not None and self.amount.kind == "units" and self.amount.value < 0
+        return self.action.endswith("down") or is_negative
+
     def details(self) -> dict[str, Any]:
         """The details that were given."""
         return {f.name: value for f in fields(self)[3:] if (value := getattr(self, f.name)) is not None}

@@ -42,9 +42,7 @@ def edit_spikes(channel: Channel, edit: Edit) -> str:
 
 def edit_shifts(channel: Channel, edit: Edit) -> str:
     """Add a lasting step, or scale those that are there. The level before the first one stays where it is."""
-    sign = (
-        -1 if edit.action.endswith("down") or (edit.action == "add" and edit.amount and edit.amount.value < 0) else 1
-    )
+    sign = -1 if edit.is_downward else 1
     if edit.action.startswith("add"):
         return _add_shifts(channel, edit, sign)
     events = _choose(channel, edit, channel.shifts, reach=max(3, channel.length // 25))
@@ -163,7 +161,7 @@ def _add_spikes(channel: Channel, edit: Edit) -> str:
     current, added = channel.current, []
     usual = max(3.5 * channel.unit, 0.6 * (np.nanmax(channel.values) - np.nanmin(channel.values)))
     for index, (start, stop) in enumerate(stretches):
-        signs = (-1,) if edit.part == "outlier" and edit.amount and edit.amount.value < 0 else _SIGNS[edit.part]
+        signs = (-1,) if edit.is_downward else _SIGNS[edit.part]
         sign, peak = signs[index % len(signs)], (start + stop - 1) // 2
         level = float(np.nan_to_num(current[peak], nan=np.nanmedian(current) if np.isnan(current[peak]) else 0))
         size = sign * channel.size(edit, usual, level, sign)

@@ -1,6 +1,5 @@
-"""Edits of noise, and of the swings around the trend as a whole."""
+"""Edits of noise: adding, scaling and smoothing."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +7,7 @@ from scipy import fft, ndimage
 
 from .channel import Channel, number, scaled
 from .edit import Edit
-from .edit_cycles import named_cycles
 from .edit_events import edit_spikes
-from .parts import FLOOR
 from .parts_trend import high_pass
 
 _HIGH_VARIABILITY = 0.06  # noise above this share of the standard deviation is high variability
@@ -90,56 +87,25 @@ def _moving_average(channel: Channel, edit: Edit, window: float, region: np.ndar
 
 def _smooth(channel: Channel, edit: Edit, region: np.ndarray) -> str:
     """Take out noise, quick irregular movement and outliers."""
-    shortest = max(np.clip(channel.length / 30, 8, 48) * _SMOOTHING[edit.degree], 4)
-    noise, share, report = channel.parts.noise(shortest), 0.5 if edit.degree == "s" else 1, []
-    if noise.any() and not channel.kept("noise"):
-        size = _sigma(channel, noise, region)
-        channel.change -= noise * region * share
-        channel.noise = channel.noise * (1 - region * share)
-        report.append(
-            f"{'Halved' if edit.degree == 's' else 'Smoothed out'} the noise (standard deviation {number(size)})"
-        )
-        report[0] += channel.where(region)
-    if not channel.kept("season"):
-        for period, signal in channel.cycles:
-            # A cycle stays, but not as a zigzag: it loses its harmonics of fewer than five steps.
-            jagged = high_pass(signal, min(4.8, period / 1.5), order=12) if period > 3 else 0 * signal
-            if np.std(jagged) > 0.25 * np.std(signal):
-                channel.change -= jagged * region * share
-                report.append(f"Rounded off the cycle of {channel.timeline.describe_period(period)}")
-    if not channel.kept("outlier") and not any(
-        e.part in ("spike", "dip", "outlier") and e.action != "keep" for e in channel.edits
-    ):
-        outliers = edit_spikes(
-            channel, replace(edit, part="outlier", action="less" if edit.degree == "s" else "remove", degree=None)
-        )
-        report += [outliers] * (not outliers.startswith("Found no"))
-    return ". ".join(report) or "Found nothing to smooth"
-
-
-def edit_swings(channel: Channel, edit: Edit) -> str:
-    """Scale the movement around the trend: all of it, or its peaks or troughs alone."""
-    region, sign = channel.region(edit), {"swing": 0, "peak": 1, "trough": -1}[edit.part]
-    seasonal = edit.periods or re.search("season|cycl|wave|oscillat", edit.text, re.IGNORECASE)
-    swings = np.zeros(channel.length)
-    if not channel.kept("season") or any(kept.periods for kept in channel.kept("season")):
-        swings += sum(signal for _, signal in named_cycles(channel, replace(edit, choice=None)))
-    if not seasonal:
-        swings += channel.parts.wander - (channel.parts.noise() if sign or channel.kept("noise") else 0)
-    spikes = channel.spikes * (not seasonal and not channel.kept("outlier"))
-    spikes = spikes.clip(-np.inf if not channel.kept("dip") else 0, np.inf if not channel.kept("spike") else 0)
-    if sign:
-        swings, spikes = sign * (sign * swings).clip(0), sign * (sign * spikes).clip(0)
-        # Where spikes tower over everything else, they are the peaks that one sees.
-        if edit.choice or np.abs(spikes[region]).max() > np.abs(swings[region]).max():
-            return edit_spikes(channel, replace(edit, part="spike" if sign > 0 else "dip"))
-    swings += spikes
-    if (height := float(np.abs(swings[region]).max())) < FLOOR * channel.parts.scale:
-        return f"Found no {edit.part}s around the trend"
-    if sign and edit.amount and edit.amount.kind == "target":
-        top = int(np.nanargmax(np.where(region & (swings != 0), sign * channel.current, -np.inf)))
-        gain = max(1 + (edit.amount.value - channel.current[top]) / swings[top], 0)
-    else:
-        gain = channel.gain(edit, height)
-    channel.scale(swings, gain, region)
-    return scaled(f"the {edit.part}s around the trend", gain) + channel.where(region)
+    is_light, reports = edit.degree == "s", []
+    share = region * (0.5 if is_light else 1.0)
+    if channel.parts.is_noisy and not channel.kept("noise"):
+        quick = high_pass(channel.wander, np.clip(channel.length / 30, 8, 48) * _SMOOTHING[edit.degree])
+        size = _sigma(channel, channel.noise + quick, region)
+        channel.scale(channel.noise, 0, share)
+        channel.take(channel.wander, quick * share)
+        reports.append(f"{'Halved' if is_light else 'Smoothed out'} the noise (standard deviation {number(size)})")
+    for period, signal in channel.cycles if not channel.kept("season") else ():
+        # A cycle stays, but not as a zigzag: it loses its harmonics of fewer than five steps.
+        jagged = high_pass(signal, min(4.8, period / 1.5), order=12)
+        if period > 3 and np.std(jagged) > 0.25 * np.std(signal):
+            channel.take(signal, jagged * share)
+            reports.append(f"Rounded off the cycle of {channel.timeline.describe_period(period)}")
+    reports = [report + channel.where(region) for report in reports]
+    has_own_clause = any(
+        other.part in ("spike", "dip", "outlier") and other.action != "keep" for other in channel.edits
+    )
+    if channel.spikes[region].any() and not channel.kept("outlier") and not has_own_clause:
+        outliers = replace(edit, part="outlier", action="less" if is_light else "remove", degree=None)
+        reports.append(edit_spikes(channel, outliers))
+    return ". ".join(reports) or "Found nothing to smooth"

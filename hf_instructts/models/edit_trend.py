@@ -30,7 +30,7 @@ class _Stretch:
         """The stretch's own trend if it has one, and else its piece of the whole series' trend."""
         channel = self.channel
         if not self.is_whole:
-            values, polynomials = (channel.trend + channel.parts.wander)[self.positions], Polynomials(self.clock)
+            values, polynomials = (channel.trend + channel.parts.remainder)[self.positions], Polynomials(self.clock)
             if degree := polynomials.degree(values / channel.parts.scale, FLOOR):
                 return polynomials.fit(values, degree)
         return channel.trend[self.positions].copy()
@@ -79,7 +79,7 @@ def _add(stretch: _Stretch, edit: Edit, shape: str | None) -> str:
     """Add a trend or, for a wanted state, put it in place of the present one."""
     unit, amount, replaces = stretch.channel.unit, edit.amount, edit.action.startswith("have")
     rise = 0.0 if amount and not replaces else stretch.rise
-    falls = edit.action.endswith("down") or (edit.action == "add" and (amount.value if amount else rise) < 0)
+    falls = edit.is_downward or (edit.action == "add" and not amount and rise < 0)
     sign, direction = (-1, "downward") if falls else (1, "upward")
     is_steep_enough = sign * rise > (2 if edit.degree == "l" else 0.3) * unit
     if replaces and not amount and is_steep_enough and shape in (None, stretch.shape) and edit.degree != "s":
@@ -122,7 +122,7 @@ def _reshape(stretch: _Stretch, edit: Edit, shape: str | None) -> str:
 
 def _scale(stretch: _Stretch, edit: Edit, shape: str | None) -> str:
     if "wander" in edit.text.lower():  # baseline wander is all slow movement, whether or not it has a direction
-        baseline = (stretch.channel.trend + stretch.channel.parts.wander)[stretch.positions]
+        baseline = (stretch.channel.trend + stretch.channel.wander)[stretch.positions]
         baseline = baseline - high_pass(baseline, max(len(baseline) / 6, 8))
         gain = stretch.channel.gain(edit, float(np.ptp(baseline)) or stretch.channel.unit)
         stretch.apply((gain - 1) * baseline, from_start=False)
@@ -140,7 +140,7 @@ def _scale(stretch: _Stretch, edit: Edit, shape: str | None) -> str:
 
 def edit_level(channel: Channel, edit: Edit) -> str:
     """Raise, lower or multiply the values themselves."""
-    region, amount, sign = channel.region(edit), edit.amount, 1 if edit.action == "up" else -1
+    region, amount, sign = channel.region(edit), edit.amount, -1 if edit.is_downward else 1
     if amount and amount.per is None and amount.kind in ("times", "share", "decibels"):
         gain = channel.gain(edit, 1.0)
         channel.change += np.where(region & channel.observed, (gain - 1) * channel.current, 0)

@@ -122,8 +122,8 @@ class Parts:
         return list_spikes(self.spike_signal)
 
     @cached_property
-    def wander(self) -> np.ndarray:
-        """What is left without trend, cycles and events: slow irregular movement and noise."""
+    def remainder(self) -> np.ndarray:
+        """What is left without trend, cycles and events: wander and noise."""
         return self._signal(self._rest)
 
     @cached_property
@@ -131,9 +131,10 @@ class Parts:
         """Whether there is any noise."""
         return min(roughness(self._rest), roughness(self._values)) > FLOOR / 4
 
-    def noise(self, shortest: float = 6) -> np.ndarray:
-        """The noise, which includes all irregular movement with a period under `shortest` steps."""
-        return self._signal(find_noise(self._rest, shortest)) if self.is_noisy else np.zeros(self.length)
+    @cached_property
+    def noise(self) -> np.ndarray:
+        """The quick part of the remainder."""
+        return self._signal(find_noise(self._rest)) if self.is_noisy else np.zeros(self.length)
 
 
 def _total(cycles: list[Cycle]) -> np.ndarray | float:

@@ -8,6 +8,7 @@ _BLOCKS = 256  # trends are fitted to this many block means, so that their cost 
 _MAX_DEGREE = 8
 _LOOKAHEAD = 10  # a polynomial term must stand out from this many terms after it
 _STANDOUT = {1: 10, 2: 22, 3: 45}  # and by this factor, for a line, a parabola, and anything more
+_SHORTEST_WANDER = 6
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -77,17 +78,17 @@ def roughness(values: np.ndarray) -> float:
     return spread(np.diff(values, 3), 0.6) / (0.84 * 20**0.5) if len(values) > 4 else float(values.std())
 
 
-def find_noise(values: np.ndarray, shortest: float) -> np.ndarray:
+def find_noise(values: np.ndarray) -> np.ndarray:
     """What a low-pass filter removes from `(time,)` values.
 
     Generalised cross-validation picks the cut-off, so white noise goes whole while slow movement stays. Movement with
-    a period under `shortest` steps always counts as noise.
+    a period under `_SHORTEST_WANDER` steps always counts as noise.
     """
     length = len(values)
     spectrum = fft.dct(values, norm="ortho")
     starts = np.unique(np.geomspace(1, length, 200).astype(int) - 1)
     sizes = np.diff(starts, append=length)
-    cutoffs = np.geomspace(min(0.5, length / shortest), 2 * length / shortest, 40)
+    cutoffs = np.geomspace(min(0.5, length / _SHORTEST_WANDER), 2 * length / _SHORTEST_WANDER, 40)
     removed = 1 - 1 / (1 + ((starts + (sizes - 1) / 2) / cutoffs[:, None]) ** 6)  # (cutoffs, bands)
     # Counting each degree of freedom 1.4 times is the usual guard against chance undersmoothing.
     freedom = np.maximum(length - 1.4 * (1 - removed) @ sizes, 1e-3)
