@@ -6,10 +6,7 @@ import sys
 from importlib import import_module
 
 _RECIPES = ("editor", "quantizer", "classifier", "ready_editor")
-
-
-def _span_end(text: str) -> int | str:
-    return int(text) if text.isdecimal() else text
+_EXTRAS = {"gradio": "app", "openpyxl": "excel", "xlsxwriter": "excel", "dtaidistance": "dtw"}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -35,7 +32,7 @@ def _parser() -> argparse.ArgumentParser:
     edit.add_argument("--id-column", help="the column that tells several series apart (default: found if needed)")
     edit.add_argument("--strength", type=float, help="0 changes nothing and 1 is the whole edit")
     edit.add_argument(
-        "--span", nargs=2, type=_span_end, metavar=("START", "STOP"),
+        "--span", nargs=2, metavar=("START", "STOP"),
         help="change only positions START to STOP-1, or two timestamps and all between them",
     )  # fmt: skip
     edit.add_argument("--seed", type=int, default=0, help="picks the variant of whatever is random")
@@ -52,7 +49,11 @@ def _parser() -> argparse.ArgumentParser:
     classify.add_argument(
         "--context-columns", "--context_columns", nargs="+", metavar="NAME", help="context for the prompt"
     )
-    for command in (edit, classify):
+
+    app = commands.add_parser("app", help="edit or classify in the browser")
+    app.add_argument("--model", help="an editor's or a classifier's folder or Hub id (default: the ready editor)")
+    app.add_argument("--port", type=int, help="the port on localhost (default: the first free one from 7860)")
+    for command in (edit, classify, app):
         command.add_argument("--device", help="such as cpu or cuda (default: a GPU if there is one)")
 
     train = commands.add_parser("train", help="train a model; `instructts train RECIPE --help` lists its flags")
@@ -75,7 +76,12 @@ def main(argv: list[str] | None = None) -> None:
         else:
             os.environ.setdefault("HF_HUB_VERBOSITY", "error")
             import_module(f"hf_instructts.commands.{command}").run(**arguments)
-    except (ValueError, OSError, ImportError) as error:
+    except ImportError as error:
+        missing = getattr(error.__cause__, "name", None) or error.name
+        if missing not in _EXTRAS:
+            raise
+        sys.exit(f'instructts: this needs {missing}. In the checkout, run: pip install ".[{_EXTRAS[missing]}]"')
+    except (ValueError, OSError) as error:
         sys.exit(f"instructts: {error}")
 
 

@@ -98,6 +98,7 @@ def test_dates_in_a_parquet_index_are_used_and_kept(tmp_path):
         ("a,b\n1,2\n3,4\n", [], "--column: 'a', 'b'"),
         (table(), ["--column", "price"], "no column named 'price'"),
         ("t,y\n0,1\n1,oops\n2,3\n", [], "'oops' in data row 2"),
+        ("t,y\n0,#DIV/0!\n1,2\n2,3\n", [], "'#DIV/0!' in data row 1"),
         ("t;y\n0;1.234\n1;2.345\n", [], "--decimal"),
         ("date,y\n01/02/2024,1\n01/03/2024,2\n", [], "--day-first"),
         ("date,y\n2024-01-01,1\nTotal,2\n", [], "'Total' in data row 2"),

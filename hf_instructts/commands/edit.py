@@ -9,7 +9,7 @@ from transformers import pipeline
 from transformers.utils import logging
 
 from .. import READY_EDITOR
-from ..data.table_series import find_id, find_time, split_series
+from ..data.table_series import SeriesTable, read_span
 from ..data.tables import Table, plain_name
 from ..evaluation.edit_plot import plot_edit
 
@@ -29,6 +29,7 @@ def run(
     device: str | None,
     decimal: str | None,
     day_first: bool | None,
+    span: list[str] | None,
     **options: object,
 ) -> None:
     """Run the command. The arguments are its flags; `options` go to the pipeline."""
@@ -38,21 +39,21 @@ def run(
     table = Table.read(source, decimal, day_first)
     _check_outputs(source, target, picture)
     names = list(dict.fromkeys(table.find(name) for name in columns or ()))
-    time, time_columns = find_time(table, time_column, exclude=names)
-    id_column = table.find(id_column) if id_column else find_id(table, time, exclude=names + time_columns)
-    groups = split_series(table, time, id_column)
-    names = names or _default_columns(table, instruction, exclude=[*time_columns, id_column])
+    found = SeriesTable(table, names, time_column, id_column)
+    names = names or _default_columns(table, instruction, found.other_columns)
     values = pd.DataFrame({name: table.numbers(name) for name in names})
-    groups = {key: rows for key, rows in groups.items() if len(groups) == 1 or values.loc[rows].notna().any(axis=None)}
+    # One series with no values is an error, but among many it is left as it is.
+    has_values = values.notna().any(axis=1)
+    groups = {key: rows for key, rows in found.rows.items() if has_values[rows].any() or not has_values.any()}
 
     logging.disable_progress_bar()
     editor = pipeline("time-series-editing", model=model or READY_EDITOR, device=device)
     edited = values.copy()
     panels: dict[str, tuple[pd.Series, pd.Series]] = {}
     for count, (key, rows) in enumerate(groups.items()):
-        before = values.loc[rows].set_axis(pd.RangeIndex(len(rows)) if time is None else time[rows])
+        before = found.series(values, key)
         try:
-            result = editor(before, instruction, **options)
+            result = editor(before, instruction, span=span and read_span(*span), **options)
         except ValueError as error:
             raise ValueError(f"{key}: {error}" if key else error) from None
         edited.loc[rows] = result["series"].to_numpy()
@@ -82,8 +83,7 @@ def _check_outputs(source: Path, target: Path, picture: Path | None) -> None:
         raise ValueError(f"The table and the plot cannot both be {target}.")
 
 
-def _default_columns(table: Table, instruction: str, exclude: list[str | None]) -> list[str]:
-    others = [column for column in table.cells.columns if column not in exclude]
+def _default_columns(table: Table, instruction: str, others: list[str]) -> list[str]:
     numeric = [column for column in others if table.is_numeric(column)]
     named = [
         c

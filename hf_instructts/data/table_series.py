@@ -1,6 +1,7 @@
 """Finding the series in a table: which column is the time, and which tells several series apart."""
 
 import re
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -17,7 +18,32 @@ _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 _CLOCK_TIME = r"\d\d?:\d\d(:\d\d(\.\d+)?)?"
 
 
-def find_time(table: Table, name: str | None, exclude: list[str]) -> tuple[pd.Series | None, list[str]]:
+class SeriesTable:
+    """A table as one or several series.
+
+    Args:
+        table: The table.
+        columns: Columns that are known to hold values, and so are neither the time nor an id.
+        time_column: The column that orders the rows; by default it is found.
+        id_column: The column that tells several series apart; by default it is found if times repeat.
+    """
+
+    def __init__(
+        self, table: Table, columns: Sequence[str] = (), time_column: str | None = None, id_column: str | None = None
+    ) -> None:
+        self.table = table
+        self.time, used = _find_time(table, time_column, exclude=list(columns))
+        id_column = table.find(id_column) if id_column else _find_id(table, self.time, exclude=[*columns, *used])
+        self.rows = _split_series(table, self.time, id_column)
+        self.other_columns = [column for column in table.cells.columns if column not in [*used, id_column]]
+
+    def series(self, values: pd.DataFrame, key: str) -> pd.DataFrame:
+        """One series' rows of `values`, a frame with the table's rows, in time order and indexed by time."""
+        rows = self.rows[key]
+        return values.loc[rows].set_axis(pd.RangeIndex(len(rows)) if self.time is None else self.time[rows])
+
+
+def _find_time(table: Table, name: str | None, exclude: list[str]) -> tuple[pd.Series | None, list[str]]:
     """The time of each row, as timestamps or numbers, and the columns that it was read from.
 
     Without a `name`, the time is a column of dates (with a column of clock times, if there is one), or columns named
@@ -69,7 +95,7 @@ def _as_dates(numbers: pd.Series, name: str) -> pd.Series:
     return numbers
 
 
-def split_series(table: Table, time: pd.Series | None, column: str | None) -> dict[str, pd.Index]:
+def _split_series(table: Table, time: pd.Series | None, column: str | None) -> dict[str, pd.Index]:
     """The rows of each series, in time order, by the series' id; a table with one series has the id "".
 
     Raises:
@@ -98,7 +124,7 @@ def _is_one_per_time(time: pd.Series, ids: pd.Series | int) -> bool:
     return pd.DataFrame({"time": time, "id": ids}).duplicated().mean() <= 0.05
 
 
-def find_id(table: Table, time: pd.Series | None, exclude: list[str]) -> str | None:
+def _find_id(table: Table, time: pd.Series | None, exclude: list[str]) -> str | None:
     """The column that tells several series apart where times repeat; `None` for a table with one series."""
     if time is None or time.isna().any():
         return None
@@ -119,3 +145,9 @@ def find_id(table: Table, time: pd.Series | None, exclude: list[str]) -> str | N
         f"The time {time[time.duplicated()].iloc[0]} stands in several rows. If the table holds several series, name "
         "the column that tells them apart with --id-column; if that is not the time, use --time-column."
     )
+
+
+def read_span(start: str, stop: str) -> tuple[int | str | None, int | str | None] | None:
+    """A span as it is typed: whole numbers are positions, an empty end is open, and anything else is a timestamp."""
+    first, last = (int(end) if end.strip().isdecimal() else end.strip() or None for end in (start, stop))
+    return None if first is None and last is None else (first, last)

@@ -8,6 +8,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from zipfile import is_zipfile
 
 import charset_normalizer
 import numpy as np
@@ -224,6 +225,8 @@ def _read_text(path: Path) -> tuple[pd.DataFrame, Layout]:
 
 
 def _read_excel(path: Path) -> pd.DataFrame:
+    if not is_zipfile(io.BytesIO(path.read_bytes())):
+        raise ValueError(f"{path} is not an .xlsx file, or is damaged.")
     sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, keep_default_na=False, na_values=[""])
     filled = [sheet.dropna(how="all") for sheet in sheets.values() if not sheet.empty]
     if len(filled) != 1:
@@ -280,7 +283,13 @@ def _header_row(rows: list[list[str]]) -> tuple[int, bool]:
     if start is None or (start == first and not filled[first][0]):  # pandas writes ",0" above an unnamed series
         return first, True
     above = [i for i in filled if i < start and (len(filled[i]) > 1 or width == 1)]
-    return (max(above, key=lambda i: (sum(map(bool, filled[i])), i)), True) if above else (start, False)
+
+    def like_a_header(i: int) -> tuple[int, int, int]:
+        """Full, with words where the values are below it, and near them. A row with one bad cell is still data."""
+        values = sum(bool(_VALUE.match(filled[i][j])) for j in valued if j < len(filled[i]))
+        return sum(map(bool, filled[i])), -values, i
+
+    return (max(above, key=like_a_header), True) if above else (start, False)
 
 
 def _decimal_mark(cells: pd.DataFrame, layout: Layout) -> str | None:

@@ -8,7 +8,6 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 MAX_PANELS = 6
-_MAX_POINTS = 8_000
 
 
 def plot_edit(panels: dict[str, tuple[pd.Series, pd.Series]], instruction: str, path: str | Path) -> None:
@@ -18,8 +17,8 @@ def plot_edit(panels: dict[str, tuple[pd.Series, pd.Series]], instruction: str, 
     more = f" (first {MAX_PANELS} of {len(panels)} series)" if len(panels) > MAX_PANELS else ""
     figure.suptitle(textwrap.fill(f"“{textwrap.shorten(instruction, 280)}”{more}", 100), parse_math=False)
     for axes, (name, (before, after)) in zip(figure.subplots(len(shown), squeeze=False)[:, 0], shown, strict=True):
-        axes.plot(_outline(before), color="#9aa5b1", linewidth=1.1, label="before")
-        axes.plot(_outline(after), color="#d9480f", linewidth=1.1, label="after")
+        axes.plot(outline(before), color="#9aa5b1", linewidth=1.1, label="before")
+        axes.plot(outline(after), color="#d9480f", linewidth=1.1, label="after")
         axes.set_ylabel(textwrap.fill(name, 28), parse_math=False)
         axes.spines[["top", "right"]].set_visible(False)
     figure.axes[0].legend(frameon=False, ncols=2, loc="lower right", bbox_to_anchor=(1, 0.96))
@@ -27,11 +26,11 @@ def plot_edit(panels: dict[str, tuple[pd.Series, pd.Series]], instruction: str, 
     figure.savefig(path)
 
 
-def _outline(series: pd.Series) -> pd.Series:
+def outline(series: pd.Series, points: int = 8_000) -> pd.Series:
     """The lowest and highest point of each short stretch of a long series, which draw the same line as all of it."""
-    if len(series) <= _MAX_POINTS:
+    if len(series) <= points:
         return series
-    size = -(-2 * len(series) // _MAX_POINTS)
+    size = -(-2 * len(series) // points)
     blocks = np.pad(series.to_numpy(float), (0, -len(series) % size), constant_values=np.nan).reshape(-1, size)
     ends = [np.nan_to_num(sign * blocks, nan=-np.inf).argmax(1) for sign in (1, -1)]
     return series.iloc[np.unique(np.array(ends) + size * np.arange(len(blocks)))]

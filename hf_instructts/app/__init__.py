@@ -1,0 +1,30 @@
+"""The browser app. It needs the `app` extra."""
+
+import gradio as gr
+from transformers import AutoConfig, pipeline
+
+from .. import READY_EDITOR, InstructTSClassifierConfig
+from .classify_page import add_classify_page
+from .edit_page import add_edit_page
+
+MAX_UPLOAD = "200mb"
+_HOUR = 3600
+
+
+def build_app(model: str | None = None, device: str | None = None) -> gr.Blocks:
+    """The page for a classifier or an editor, by folder or Hub id; by default for the ready editor."""
+    model = model or READY_EDITOR
+    with gr.Blocks(title="hf_instructts", analytics_enabled=False, delete_cache=(_HOUR, 24 * _HOUR)) as app:
+        if isinstance(AutoConfig.from_pretrained(model), InstructTSClassifierConfig):
+            add_classify_page(pipeline("time-series-classification", model=model, device=device))
+        else:
+            add_edit_page(app, pipeline("time-series-editing", model=model, device=device))
+    return app
+
+
+def launch(model: str | None = None, device: str | None = None, **options: object) -> gr.Blocks:
+    """Serve the app, with local fonts and a limit on uploads. `options` go to `gradio.Blocks.launch`."""
+    app = build_app(model, device)
+    theme = gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"])
+    app.launch(theme=theme, max_file_size=MAX_UPLOAD, footer_links=[], ssr_mode=False, **options)
+    return app

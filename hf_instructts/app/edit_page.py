@@ -1,0 +1,128 @@
+"""The editing page. Whatever a visitor typed or uploaded is shown in text boxes, never as Markdown or HTML."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+import pandas as pd
+
+from ..data.table_series import read_span
+from ..data.tables import Table
+from ..evaluation.edit_plot import outline
+from .problems import PROBLEMS, show_problem
+from .workspace import EXAMPLES, Workspace
+
+_PLOTTED_POINTS = 2_000
+_COLOURS = {"before": "#9aa5b1", "after": "#d9480f"}
+
+
+def add_edit_page(app: gr.Blocks, editor: Any) -> None:
+    """Lay the page out inside `app`, and wire its controls to the pipeline `editor`."""
+    workspace, window = gr.State(), gr.State()
+    gr.Markdown("## Edit a time series in plain language")
+    with gr.Row():
+        with gr.Column(scale=1, min_width=280):
+            example = gr.Dropdown(list(EXAMPLES), label="Example")
+            upload = gr.File(label="Or upload CSV, Parquet or .xlsx", height=170)
+            column = gr.Dropdown([], label="Column", interactive=True)
+            key = gr.Dropdown([], label="Series", interactive=True, visible=False)
+            strength = gr.Slider(0, 2, 1, step=0.05, label="Strength", info="Also changes the last edit")
+            with gr.Row():
+                start = gr.Textbox(label="Span start", placeholder="step or date", min_width=100)
+                stop = gr.Textbox(label="Span stop", placeholder="step or date", min_width=100)
+            use_window = gr.Button("Use the zoomed stretch as span", size="sm")
+        with gr.Column(scale=3):
+            with gr.Row(equal_height=True):
+                instruction = gr.Textbox(label="Instruction", placeholder="Remove the weekly cycle", scale=5)
+                apply = gr.Button("Apply", variant="primary", min_width=90)
+                undo = gr.Button("Undo", min_width=90)
+            problem = gr.Textbox(label="Not done", interactive=False, visible=False, lines=2)
+            plot = gr.LinePlot(
+                x="time", y="value", color="version", color_map=_COLOURS, height=380, elem_id="plot",
+                label="Before in grey, after in orange. Drag to zoom, double-click to zoom out",
+            )  # fmt: skip
+            applied = gr.Textbox(label="Applied", interactive=False, lines=2)
+            download = gr.DownloadButton("Download the table")
+    controls = {workspace, window, example, upload, column, key, strength, start, stop, instruction}
+
+    def view(page: dict) -> dict:
+        space: Workspace = page[workspace]
+        return {
+            workspace: space,
+            window: page[window],
+            column: gr.update(choices=list(space.values.columns), value=page[column]),
+            key: gr.update(choices=list(space.found.rows), value=page[key], visible=len(space.found.rows) > 1),
+            plot: _plot(space, page[column], page[key], page[window]),
+            applied: "\n".join(f"{number}. {step.applied}" for number, step in enumerate(space.steps, 1)),
+            problem: gr.update(value="", visible=False),
+        }
+
+    def save(space: Workspace) -> str | None:
+        # Gradio serves a copy from its cache, under a name that only this visitor is told.
+        with tempfile.TemporaryDirectory() as folder:
+            return download.move_resource_to_block_cache(space.write(Path(folder)))
+
+    def on(triggers: list, action: Callable[[dict, gr.EventData], Any], saves: bool = True) -> None:
+        """Run an action on the visitor's page values, then redraw; or show why it could not be done."""
+
+        def handle(page: dict, event: gr.EventData) -> dict:
+            try:
+                action(page, event)
+                return view(page) | ({download: save(page[workspace])} if saves else {})
+            except PROBLEMS as error:
+                return {problem: show_problem(error, page[upload])}
+
+        outputs = [workspace, window, column, key, plot, applied, problem, download]
+        gr.on(triggers, handle, controls, outputs, api_visibility="private", concurrency_id="editor")
+
+    def open_table(page: dict, table: Table, name: str) -> None:
+        space = Workspace(table, name)
+        page |= {workspace: space, window: None, column: space.values.columns[0], key: next(iter(space.found.rows))}
+
+    def edit(page: dict, _: gr.EventData) -> None:
+        span = read_span(page[start] or "", page[stop] or "")
+        page[workspace].edit(editor, page[column], page[key], page[instruction], span, page[strength])
+
+    def span_of_window(page: dict) -> tuple[str, str]:
+        series = page[workspace].series(page[column], page[key])
+        first, last = _window_positions(series, page[window])
+        return (str(first), str(last)) if page[window] else ("", "")
+
+    on([app.load, example.input], lambda page, _: open_table(page, Table(EXAMPLES[page[example]]()), "example.csv"))
+    on([upload.upload], lambda page, _: open_table(page, Table.read(page[upload]), Path(page[upload]).name))
+    on([apply.click, instruction.submit], edit)
+    on([strength.change], lambda page, _: page[workspace].set_strength(editor, page[strength]))
+    on([undo.click], lambda page, _: page[workspace].undo())
+    on([plot.select], lambda page, event: page.update({window: event.index}), saves=False)
+    on([plot.double_click, column.input, key.input], lambda page, _: page.update({window: None}), saves=False)
+    use_window.click(span_of_window, controls, [start, stop], api_visibility="private")
+
+
+def _axis(series: pd.Series) -> pd.Index:
+    """The plot's axis: timestamps as the local clock shows them, or else positions, which is what spans count."""
+    is_dated = isinstance(series.index, pd.DatetimeIndex)
+    return series.index.tz_localize(None) if is_dated else pd.RangeIndex(len(series))
+
+
+def _window_positions(series: pd.Series, window: list[float] | None) -> tuple[int, int]:
+    axis = _axis(series)
+    if window is None:
+        return 0, len(series)
+    low, high = pd.to_datetime(window, unit="s") if isinstance(axis, pd.DatetimeIndex) else window
+    first = min(int((axis < low).sum()), len(series) - 1)
+    return first, max(int((axis <= high).sum()), first + 1)
+
+
+def _plot(space: Workspace, column: str, key: str, window: list[float] | None) -> Any:
+    """Both versions within the zoomed window, thinned to what a screen can show."""
+    versions = {"before": space.series(column, key, original=True), "after": space.series(column, key)}
+    shown, lines = slice(*_window_positions(versions["after"], window)), []
+    for version, series in versions.items():
+        line = outline(series.set_axis(_axis(series)).iloc[shown], _PLOTTED_POINTS)
+        lines.append(pd.DataFrame({"time": line.index, "value": line.to_numpy(), "version": version}))
+    frame = pd.concat(lines)
+    low, high = frame.value.min(), frame.value.max()
+    margin = 0.03 * (high - low) or 1
+    return gr.update(value=frame, y_lim=[low - margin, high + margin] if frame.value.notna().any() else None)
