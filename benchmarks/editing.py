@@ -30,7 +30,7 @@ from hf_instructts.training.runs import parse_arguments
 
 CONFIGS = Path(__file__).parents[1] / "recipes" / "configs"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-SMALL_STEPS = {"synthetic": 1_000, "air": 400, "heart": 400, "sensitivity": 200}
+SMALL_STEPS = {"synthetic": 1_000, "air": 400, "heart": 400, "sensitivity": 150}
 PAPER_VARIANTS = {
     "paper": [],
     "paper-attribute": ["--text_encoder", "none"],

@@ -47,20 +47,19 @@ def score(folder: Path, suite: EditSuite, chosen: np.ndarray) -> dict[str, float
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--output_dir", type=Path, default=Path("out/editing"))
-    parser.add_argument("--base_steps", default="1600")
+    parser.add_argument("--base_steps", default="1000")
     parser.add_argument("--shots", type=int, nargs="+", default=[10, 2, 1])
-    parser.add_argument("--split", default="test")
     args = parser.parse_args()
     dataset, full, base = build_synthetic(), args.output_dir / "synthetic-flow", args.output_dir / "synthetic-base"
     known = DatasetDict({name: without_upward(rows) for name, rows in dataset.items()})
     train(
         base,
         known,
-        ["--max_steps", args.base_steps, "--first_phase", "0.9", "--validation_edits", "0", "--text_encoder", MINILM],
+        ["--max_steps", args.base_steps, "--first_phase", "0.98", "--validation_edits", "0", "--text_encoder", MINILM],
     )
 
     model = pipeline("time-series-editing", model=str(base)).model
-    suite = EditSuite.from_dataset(dataset, model, args.split, max_edits=14_400, dtw_references=0)
+    suite = EditSuite.from_dataset(dataset, model, max_edits=14_400, dtw_references=0)
     statements = np.array(suite.conditions.statements)
     is_new = ~np.isin(statements, model.config.statements)
     sources = suite.held_out_levels[suite.rows]
@@ -73,7 +72,7 @@ def main() -> None:
         for shots in args.shots:
             folder, start = args.output_dir / f"synthetic-{name}-{shots}-shot", time.process_time()
             examples = without_upward(dataset["train"], name).shuffle(0).select(range(shots))
-            train(folder, DatasetDict(train=examples), ["--model_name_or_path", str(base)])
+            train(folder, DatasetDict(train=examples), ["--model_name_or_path", str(base), "--save_strategy", "no"])
             row = {"taught": f"{name}: {level}", "examples": shots, "cpu seconds": time.process_time() - start}
             table.append(row | score(folder, suite, chosen) | {"old made": score(folder, suite, old)["made"]})
     print(f"Before tuning, {before['made']:.1%} of edits among the old conditions are made.")

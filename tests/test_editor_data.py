@@ -99,6 +99,7 @@ def test_units_bend_long_tails_and_even_out_sizes():
     units = Units.from_config(fit_units(series), 3)
     assert (units.knee > 0).tolist() == [True, False, False]
     np.testing.assert_allclose(units.decode(units.encode(series[0])), series[0])
+    assert units.floored(-np.ones((3, 1)), series[0]).tolist() == [[0], [-1], [0]]
     sized = [random.normal(5, 1, (1, 50)) * 10**size for size in range(6)]
     units = Units.from_config(fit_units(sized), 1)
     np.testing.assert_allclose(units.into_range(np.stack([units.encode(x) for x in sized]))[0].std(-1), 1)

@@ -11,11 +11,11 @@ import pandas as pd
 from transformers import pipeline
 
 from ..data.loading import load_series_dataset
-from ..data.splits import with_validation
 from ..data.templates import load_paraphrases
 from ..evaluation.edit_suite import EditSuite
 from ..evaluation.editor_plots import plot_embedding_space, plot_strength_sweep
 from ..models.modeling_editor import InstructTSEditor
+from ..training.editor_data import cut_splits, split_off_validation
 
 PLOTTED_SERIES = 600
 
@@ -32,6 +32,8 @@ def build_parser() -> argparse.ArgumentParser:
     add("--series_column", default="series")
     add("--text_column", default="text")
     add("--attribute_columns", nargs="+", help="columns that describe a series, in place of text")
+    add("--value_columns", nargs="+", help="as in training, for a long table")
+    add("--id_column", help="as in training, for a long table")
     add("--group_column", help="as in training, for a data set that has only a train split")
     add("--time_column", help="as in training, for a data set that has only a train split")
     add(
@@ -57,11 +59,11 @@ def main(argv: list[str] | None = None) -> None:
     if not isinstance(editor.model, InstructTSEditor):
         raise ValueError(f"{args.model} is not an editor from `instructts train editor`.")
     dataset = load_series_dataset(args.dataset_name)
+    if args.value_columns:
+        dataset = cut_splits(dataset, args, editor.model.config.length)
     split = args.split or ("test" if "test" in dataset else "validation")
     if split == "validation":
-        strata = (args.attribute_columns or [args.text_column])[0]
-        columns = {"group_column": args.group_column, "time_column": args.time_column, "stratify_column": strata}
-        dataset = with_validation(dataset, seed=args.seed, **columns)
+        dataset = split_off_validation(dataset, args)
     has_dtw = find_spec("dtaidistance") is not None
     suite = EditSuite.from_dataset(
         dataset,

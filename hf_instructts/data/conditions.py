@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 MAX_STATEMENTS = 64
 MIN_ROWS = 3  # rarer wording cannot be learned, and would put a single row's text into the checkpoint
 MAX_CLUSTERED = 2_000
+LEVELS_AT_LEAST = 4  # clusters of free text, for each sentence of an average description
 Description = dict[int, str]  # a sentence at each place: its attribute column, or its position in the text
 
 
@@ -107,7 +108,7 @@ def find_conditions(
 
     groups = said.groupby("statement")
     places = groups["place"].mean().to_numpy()
-    attributes = pd.factorize(places)[0] if by_column else _exclusive_groups(said, places, 0.25 if is_free else 0)
+    attributes = pd.factorize(places)[0] if by_column else _exclusive_groups(said, places, 0.5 if is_free else 0)
     levels = np.full((len(descriptions), attributes.max() + 1), -1)
     levels[said["row"], attributes[said["statement"]]] = said["statement"]
     wordings = [texts.value_counts() for _, texts in groups["text"]]
@@ -121,12 +122,13 @@ def _exclusive_groups(said: pd.DataFrame, places: np.ndarray, tolerance: float) 
     holds = np.zeros((said["row"].max() + 1, len(places)))
     holds[said["row"], said["statement"]] = 1
     counts = holds.sum(0)
-    excess = holds.T @ holds - tolerance * np.outer(counts, counts) / len(holds)
+    shared, chance = holds.T @ holds, np.outer(counts, counts) / len(holds)
     groups: list[list[int]] = []
     for statement in np.argsort(-counts, kind="stable"):
-        fitting = [group for group in groups if excess[statement, group].sum() <= 0]
-        if fitting:
-            min(fitting, key=lambda group: abs(places[group].mean() - places[statement])).append(statement)
+        overlaps = [shared[statement, group].sum() / chance[statement, group].sum() for group in groups]
+        if min(overlaps, default=np.inf) <= tolerance:
+            distances = [abs(places[group].mean() - places[statement]) for group in groups]
+            groups[np.lexsort([distances, overlaps])[0]].append(statement)
         else:
             groups.append([statement])
     attributes = np.zeros(len(places), int)
@@ -142,14 +144,15 @@ def _cluster(said: pd.DataFrame, windows: np.ndarray, encode: Callable[[list[str
     features = signal_features(windows)
     features = quantile_transform(features, n_quantiles=min(100, len(features)), subsample=None) - 0.5
     seen = pd.DataFrame(features[said["row"]]).groupby(codes).mean().to_numpy()
-    effects = Ridge().fit(vectors, seen, sample_weight=np.bincount(codes)).predict(vectors)
+    effects = Ridge(2.0).fit(vectors, seen, sample_weight=np.bincount(codes)).predict(vectors)
     points = np.hstack([normalize(effects - features.mean(0)), normalize(vectors - vectors.mean(0)) / 2])
     if len(points) < 3:
         return codes
     sample = np.random.default_rng(0).permutation(len(points))[:MAX_CLUSTERED]
     tree = linkage(points[sample], "ward")
     most = max(2, min(MAX_STATEMENTS // 2, len(sample) - 1, len(said) // (2 * MIN_ROWS)))
-    cuts = [cut for count in range(2, most + 1) if (cut := fcluster(tree, count, "maxclust")).max() > 1]
+    fewest = min(most, round(LEVELS_AT_LEAST * len(said) / len(windows)))
+    cuts = [cut for count in range(fewest, most + 1) if (cut := fcluster(tree, count, "maxclust")).max() > 1]
     if not cuts:
         return codes * 0
     scores = np.array([silhouette_score(points[sample], cut) for cut in cuts])

@@ -9,7 +9,6 @@ from datasets import Dataset
 from .loading import refuse_rows
 
 REGULAR_SHARE = 0.9
-MAX_SPARSENESS = 100
 
 
 def cut_windows(
@@ -60,7 +59,7 @@ def cut_windows(
 
     series, first_rows = [], []
     for _, recording in table.groupby(id_column, sort=False, dropna=False) if id_column else [(None, table)]:
-        places = _grid_places(recording[time_column]) if time_column else np.arange(len(recording))
+        places = _grid_places(recording[time_column], length) if time_column else np.arange(len(recording))
         values = np.full((len(value_columns), places[-1] + 1), np.nan)
         values[:, places] = recording[list(value_columns)].to_numpy().T
         kinds = recording.groupby(labels, dropna=False).ngroup().to_numpy() if labels else np.zeros(len(recording))
@@ -79,7 +78,7 @@ def cut_windows(
     return Dataset.from_pandas(rows.assign(series=series), preserve_index=False)
 
 
-def _grid_places(times: pd.Series) -> np.ndarray:
+def _grid_places(times: pd.Series, longest_gap: int) -> np.ndarray:
     """Each sorted time's position on a grid of the usual step. Irregular times just follow one another."""
     if len(times) < 2:
         return np.arange(len(times))
@@ -89,4 +88,4 @@ def _grid_places(times: pd.Series) -> np.ndarray:
     # The slack lets months and days of changing length count as one step.
     if (np.abs(multiples - whole) < 0.15).mean() < REGULAR_SHARE:
         return np.arange(len(times))
-    return np.r_[0, np.minimum(whole, MAX_SPARSENESS * len(times)).cumsum()].astype(int)
+    return np.r_[0, np.minimum(whole, longest_gap + 1).cumsum()].astype(int)

@@ -7,7 +7,7 @@ from typing import Any
 from .base import InstructTSConfig
 
 DEFAULT_TEXT_ENCODER = "sentence-transformers/paraphrase-mpnet-base-v2"
-MIN_LENGTH = 8
+MIN_LENGTH, MAX_LENGTH = 8, 2048
 
 
 class InstructTSEditorConfig(InstructTSConfig):
@@ -60,8 +60,8 @@ class InstructTSEditorConfig(InstructTSConfig):
     def __post_init__(self, **kwargs: Any) -> None:
         if self.decoder not in ("flow", "paper"):
             raise ValueError(f"`decoder` must be 'flow' or 'paper', not {self.decoder!r}.")
-        if self.length < MIN_LENGTH:
-            raise ValueError(f"An editor needs series of at least {MIN_LENGTH} points, not {self.length}.")
+        if not MIN_LENGTH <= self.length <= MAX_LENGTH:
+            raise ValueError(f"An editor's window has {MIN_LENGTH} to {MAX_LENGTH} points, not {self.length}.")
         if len(self.statements) != len(self.statement_attributes):
             raise ValueError("`statement_attributes` must have one entry for each of `statements`.")
         if len(self.knots) < 2 or self.knots != sorted(set(self.knots)) or self.knots[0] <= 0 or self.knots[-1] != 1:

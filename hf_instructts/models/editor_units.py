@@ -46,6 +46,7 @@ def fit_units(series: Sequence[np.ndarray], scaling: str = "auto") -> dict[str, 
         levels = np.ma.stack([means.min(0), means.max(0)]).filled(0)
         spreads = np.ma.stack([deviations.min(0) / MARGIN**4, deviations.max(0) * MARGIN]).filled(1)
     fitted = {"knee": units.knee, "center": units.center, "scale": units.scale, "levels": levels, "spreads": spreads}
+    fitted["signed"] = np.any([(values < 0).any(-1) for values in series], 0)
     return {name: values.tolist() for name, values in fitted.items()}
 
 
@@ -69,6 +70,7 @@ class Units:
         scale: The standard deviation on that scale.
         levels: The lowest and highest mean of a scaled training series; `None` for no limits.
         spreads: The lowest and highest standard deviation that the network can be given.
+        signed: 0 for a channel that was never negative in training.
     """
 
     knee: np.ndarray
@@ -76,6 +78,7 @@ class Units:
     scale: np.ndarray
     levels: np.ndarray | None = None
     spreads: np.ndarray | None = None
+    signed: np.ndarray | None = None
 
     @classmethod
     def from_config(cls, units: dict[str, list], channels: int) -> "Units":
@@ -98,6 +101,13 @@ class Units:
         values, bent = values * self.scale[:, None] + self.center[:, None], self.knee > 0
         values[bent] = np.sinh(values[bent]) * self.knee[bent, None]
         return values
+
+    def floored(self, edited: np.ndarray, source: np.ndarray | None) -> np.ndarray:
+        """Keep at or above 0 the channels that are never negative, in training or in `source`."""
+        if self.signed is None:
+            return edited
+        signed = (self.signed > 0) | (False if source is None else (source < 0).any(-1))
+        return np.where(signed[:, None], edited, np.maximum(edited, 0))
 
     def into_range(self, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Move and resize scaled windows that lie outside what training saw.

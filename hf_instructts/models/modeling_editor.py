@@ -327,7 +327,7 @@ class InstructTSEditor(InstructTSPreTrainedModel):
         change = join(changes.double().numpy() * job.factors, job.starts, total, self.units.is_level_free)
         change *= span_weights(total, job.request.span)
         with np.errstate(over="ignore"):  # the pipeline reports it
-            edited = self.units.decode(job.scaled + change)
+            edited = self.units.floored(self.units.decode(job.scaled + change), values)
         return edited if values is None else np.where(change == 0, values, edited)
 
     def _describe(self, job: _Job, before: Tensor, after: Tensor) -> str:

@@ -8,12 +8,11 @@ from huggingface_hub import ModelCard
 from transformers import set_seed
 
 from ..data.conditions import Conditions
-from ..data.splits import with_validation
 from ..evaluation.edit_suite import EditSuite
 from ..models.modeling_editor import InstructTSEditor
 from ..models.pipeline_editing import TimeSeriesEditingPipeline
 from .editor_arguments import EditorArguments
-from .editor_data import Rows, load_splits, make_examples, new_editor, paraphrases_of, read_rows
+from .editor_data import Rows, load_splits, make_examples, new_editor, paraphrases_of, read_rows, split_off_validation
 from .editor_few_shot import few_shot_trainer
 from .editor_trainer import EditorTrainer
 from .runs import build_model_card, check_output_dir, parse_arguments, public_name, save_run, train_or_resume
@@ -46,7 +45,7 @@ def train_editor(
         trainer = few_shot_trainer(InstructTSEditor.from_pretrained(args.model_name_or_path), train, args)
     else:
         if "validation" not in splits:
-            splits = _split(splits, args)
+            splits = split_off_validation(splits, args, args.validation_fraction)
             train = read_rows(splits, "train", args)
         validation = read_rows(splits, "validation", args)
         model, conditions = new_editor(train, validation, args)
@@ -75,17 +74,9 @@ def main(argv: list[str] | None = None) -> None:
     train_editor(args, argv=argv)
 
 
-def _split(splits: DatasetDict, args: EditorArguments) -> DatasetDict:
-    strata = (args.attribute_columns or [args.text_column])[0]
-    columns = {"group_column": args.group_column, "time_column": args.time_column, "stratify_column": strata}
-    return with_validation(splits, args.validation_fraction, seed=args.seed, **columns)
-
-
 def _validate(
     model: InstructTSEditor, train: Rows, validation: Rows, conditions: Conditions, args: EditorArguments
 ) -> dict[str, float]:
-    if args.bf16 or args.fp16:  # score it as users will run it, not under training's autocast
-        model = InstructTSEditor.from_pretrained(args.output_dir)
     suite = EditSuite(conditions, train.series, validation.series, max_edits=args.validation_edits, dtw_references=0)
     edited = suite.score(suite.run(TimeSeriesEditingPipeline(model=model, device=args.device)))
     unedited = suite.score(suite.sources)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,16 +15,16 @@ from torch import Tensor
 
 from ..data.conditions import Conditions, Description, find_conditions, read_descriptions
 from ..data.loading import load_series_dataset, read_series_column
+from ..data.splits import with_validation
 from ..data.templates import load_paraphrases
 from ..data.windows import cut_windows
-from ..models.configuration_editor import InstructTSEditorConfig
+from ..models.configuration_editor import MAX_LENGTH, InstructTSEditorConfig
 from ..models.editor_text import SentenceVectors, sentence_key
 from ..models.editor_units import fit_units
 from ..models.editor_windows import cut, prepare
 from ..models.modeling_editor import InstructTSEditor
 from .editor_arguments import EditorArguments
 
-MAX_LENGTH = 1024
 MAX_PHRASINGS = 200  # of one statement
 PARAPHRASED_DESCRIPTIONS = 2_000  # each costs a pass of the text encoder
 UNRELATED = (Path(__file__).parent / "unrelated.txt").read_text(encoding="utf-8").splitlines()
@@ -78,17 +79,29 @@ def load_splits(args: EditorArguments) -> DatasetDict:
         return splits
     if not args.window_length:
         raise ValueError("A long table needs --window_length, the number of points in a window.")
+    return cut_splits(splits, args, args.window_length, args.window_stride)
+
+
+def split_off_validation(splits: DatasetDict, args: Any, fraction: float = 0.1) -> DatasetDict:
+    """Make a missing validation split by the column flags in `args`, which training and scoring share."""
+    strata = args.attribute_columns[0] if args.attribute_columns else None  # free text would be a stratum a row
+    columns = {"group_column": args.group_column, "time_column": args.time_column, "stratify_column": strata}
+    return with_validation(splits, fraction, seed=args.seed, **columns)
+
+
+def cut_splits(splits: DatasetDict, args: Any, length: int, stride: int | None = None) -> DatasetDict:
+    """Cut long tables into windows by the column flags in `args`, which training and scoring share."""
     keep = [*(args.attribute_columns or [args.text_column]), *filter(None, [args.group_column])]
     windows = DatasetDict()
     for name, split in splits.items():
         windows[name] = cut_windows(
             split.to_pandas(),
             args.value_columns,
-            args.window_length,
+            length,
             time_column=args.time_column,
             id_column=args.id_column,
             keep_columns=keep,
-            stride=args.window_stride,
+            stride=stride,
         )
     return windows
 
