@@ -186,8 +186,6 @@ class Channel:
         amount = edit.amount
         if amount is None:
             return usual * _SIZES[edit.degree]
-        if amount.per is not None and edit.part != "trend":
-            raise edit.refusal("only a trend has a rate")
         if amount.kind == "sigmas":
             return amount.value * self.unit
         if amount.kind == "decibels":

@@ -53,7 +53,7 @@ class InstructTSComponentEditorConfig(InstructTSConfig):
     intermediate_size: int = 1536
     num_hidden_layers: int = 6
     adapter_rank: int = 48
-    min_confidence: float = 0.7
+    min_confidence: float = 0.8
     common_words: str = ""
     clause_labels: list[str] = field(default_factory=LABELS.copy)
     word_roles: list[str] = field(default_factory=ROLES.copy)

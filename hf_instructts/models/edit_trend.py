@@ -141,7 +141,7 @@ def _scale(stretch: _Stretch, edit: Edit, shape: str | None) -> str:
 def edit_level(channel: Channel, edit: Edit) -> str:
     """Raise, lower or multiply the values themselves."""
     region, amount, sign = channel.region(edit), edit.amount, -1 if edit.is_downward else 1
-    if amount and amount.per is None and amount.kind in ("times", "share", "decibels"):
+    if amount and amount.kind in ("times", "share", "decibels"):
         gain = channel.gain(edit, 1.0)
         channel.change += np.where(region & channel.observed, (gain - 1) * channel.current, 0)
         return f"Multiplied the values by {number(gain)}{channel.where(region)}"

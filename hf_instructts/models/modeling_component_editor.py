@@ -173,11 +173,11 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
         return decode_clauses(scores, spans, self.config.clause_labels, self.config.word_roles)
 
     def _mend(self, word: str) -> str:
-        """The common word that an unknown word is one slip away from, or the word itself."""
+        """The common word that an unknown word is one slip away from, best one of its length; or the word itself."""
         word, ranks = word.lower(), self._word_ranks
-        if not 4 < len(word) < 20 or word in ranks or self.tokenizer.backend_tokenizer.token_to_id(word) is not None:
+        if not 3 < len(word) < 20 or word in ranks or self.tokenizer.backend_tokenizer.token_to_id(word) is not None:
             return word
-        return min(slips(word) & ranks.keys(), key=ranks.__getitem__, default=word)
+        return min(slips(word) & ranks.keys(), key=lambda known: (len(known) != len(word), ranks[known]), default=word)
 
     def edit(self, requests: list[EditRequest]) -> list[EditResult]:
         """Carry out each request, or raise a `ValueError` that names what cannot be done."""

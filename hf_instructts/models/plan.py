@@ -25,6 +25,7 @@ _NO_QUANTITY = re.compile(
     r"|\b(the|into|or) two\b(?= (regimes|levels|halves|sides|segments|plateaus)|\W*$)|two-sided|double down",
     re.IGNORECASE,
 )
+_WHOLE_NUMBER = re.compile(r"(?:(?<!\S)[-+−])?\.?\d(?:[.:/-]?\d|,\d{3}|e-\d)*(?: ?%| per ?cent)?", re.IGNORECASE)
 _EVENTS = ("spike", "dip", "outlier")
 _SHAPES_OF = {
     "trend": ("linear", "curved", "easing"),
@@ -69,6 +70,8 @@ def make_plan(
                 edit = _with_detail(
                     edit, instruction, detail, home, timeline, len(channels), borrowed=home is not clause
                 )
+            if edit.amount and edit.amount.per and part != "trend":
+                raise edit.refusal("only a trend has a rate")
             if edit.width and edit.action != "smooth" and part not in (*_EVENTS, "shift"):
                 edit = _lasting(edit, round(edit.width), timeline)
         elif any(detail.shared for detail in clause.details) or not QUANTITY.search(text):
@@ -123,9 +126,17 @@ def _check_quantities(edit: Edit, instruction: str, clause: Clause, channels: Se
 
 
 def _joined(instruction: str, clause: Clause) -> Clause:
-    """Mend details that the network marked in pieces: a piece with no number belongs to the one beside it."""
+    """Mend details that the network marked in pieces. A number is never cut, nor parted from its sign or its "%", and
+    a piece with no number belongs to the one beside it."""
     details: list[Detail] = []
+    numbers = [number.span() for number in _WHOLE_NUMBER.finditer(instruction, clause.start, clause.stop)]
     for detail in clause.details:
+        for start, stop in numbers if detail.role in "awpdn" else ():
+            if start < detail.stop and detail.start < stop:
+                detail = replace(detail, start=min(start, detail.start), stop=max(stop, detail.stop))
+        if details and detail.start < details[-1].stop:
+            details[-1] = replace(details[-1], stop=max(detail.stop, details[-1].stop))
+            continue
         last = next((index for index, other in enumerate(details) if other.role == detail.role), None)
         if last is not None and detail.role in "awdn":
             pieces = [instruction[d.start : d.stop] for d in (details[last], detail)]

@@ -19,15 +19,15 @@ _SHORTEST_ROW = 48
 
 @dataclass
 class ReadyEditorArguments(TrainingArguments):
-    """`TrainingArguments` with the defaults that made the shipped weights."""
+    """`TrainingArguments` with defaults for a GPU."""
 
     text_encoder: str = field(
         default=InstructTSComponentEditorConfig.text_encoder, metadata={"help": "A BERT-style sentence encoder."}
     )
     adapter_rank: int = field(default=InstructTSComponentEditorConfig.adapter_rank, metadata={"help": "LoRA rank."})
-    max_steps: int = 4000
+    max_steps: int = 3000
     per_device_train_batch_size: int = 256
-    learning_rate: float = 1.5e-3
+    learning_rate: float = 3e-3
     warmup_steps: float = 0.05
     weight_decay: float = 0.1
     logging_steps: float = 500
