@@ -19,11 +19,17 @@ def plan(markup, channels=("",)):
         ("<level.up> raise it {a:by 1}.5", Amount("units", 1.5)),
         ("<shift.add> add a step of -{a:3}", Amount("units", -3)),
         ("<dip.add> add a dip {a:20} units {a:deep}", Amount("units", 20)),
+        ("<level.down> our scale reads {a:2.5} too high", Amount("units", 2.5)),
+        ("<level.down> scale it by {a:0.4}", Amount("times", 0.4)),
         ("<season.more> the cycle is {a:half} what it should be", Amount("times", 2)),
     ],
 )
-def test_an_amount_is_read_whole_even_if_marked_in_part(markup, amount):
+def test_an_amount_is_read_whole_and_in_its_context(markup, amount):
     assert plan(markup)[0].amount == amount
+
+
+def test_a_negative_size_points_down():
+    assert [plan(f"<spike.add> a spike {{a:of {size}}}")[0].is_downward for size in (5, -5)] == [False, True]
 
 
 def test_a_number_that_nothing_accounts_for_is_refused():

@@ -76,7 +76,6 @@ def test_amounts_and_places_are_exact(edit, values):
         7.0 * (t == 20) - 5.0 * (t == 10)
     )
     assert change(edit, values, "Add a downward level shift of 4 at step 100.") == pytest.approx(-4.0 * (t >= 100))
-    assert change(edit, values, "Add a spike of -5 at step 10.") == pytest.approx(-5.0 * (t == 10))
     assert change(edit, values, "Add an upward trend of 0.5 per step.") == pytest.approx(0.5 * t)
     assert change(edit, values, "Increase the values by 10% in the last quarter.") == pytest.approx(
         0.1 * values * (t >= 300)

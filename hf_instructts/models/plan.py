@@ -189,7 +189,10 @@ def _with_detail(
         if borrowed:
             return edit
         raise edit.refusal(f'"{words}" does not apply to this edit')
+    if role == "w" and re.fullmatch("after that|afterwards?|then", words, re.IGNORECASE) and len(before.split()) < 2:
+        return edit  # opening a clause, it orders the edits and names no time
     if role in SHAPES:
+        role = "curved" if role == "easing" and re.search("parabol|quadratic|exponential", words) else role
         return replace(edit, shapes=(*(edit.shapes or ()), role))
     if role == "l" and edit.action == "less" and re.match("complete|entire|total|full", words, re.IGNORECASE):
         return replace(edit, action="remove") if edit.part in (*_EVENTS, "trend", "season", "shift", "noise") else edit

@@ -34,7 +34,7 @@ _WORDS = set(
     "column only more than less least that their its tons main".split()
 )
 _SCALING_VERB = re.compile(
-    r"multipl|\b(re)?scal(e|ing)\b(?!.*\b(up|down)\b.*unit)|amplif|magnif|attenuat|steepen|damp|\*"
+    r"multipl|(?<!the )(?<!our )(?<!my )\b(re)?scal(e|ing)\b|amplif|magnif|attenuat|steepen|damp"
 )
 
 
@@ -116,7 +116,8 @@ def _read_amount(words: str, before: str, after: str, timeline: Timeline) -> Amo
         r"factor (of )?$", before
     ):
         return Amount("times", value, per)
-    if re.fullmatch(rf"(by )?-?{NUMBER}", text) and _SCALING_VERB.search(before) and per is None:
+    is_bare = re.fullmatch(rf"by -?{NUMBER}", f"by {text}" if before.endswith("by ") else text)
+    if (is_bare and _SCALING_VERB.search(before) and per is None) or re.search(r"(\*|\btimes) ?$", before):
         return Amount("times", value)
     if re.search(r"\bvar(iance)?\b", text) or re.search(r"\bvariance (of |to )?$", before):
         value = abs(value) ** 0.5
