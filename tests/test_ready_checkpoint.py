@@ -67,7 +67,7 @@ def test_every_phrasing_and_its_variations_are_well_formed():
         text, clauses = parse_markup(line)
         assert clauses and "{" not in text and "}" not in text, line
         assert all(c.label in LABELS and all(d.role in ROLES for d in c.details) for c in clauses), line
-    assert {label for labels in load_phrasings()["labels"] for label in labels} == set(LABELS)
+    assert {label for labels in load_phrasings()["train"]["labels"] for label in labels} == set(LABELS)
 
 
 def test_packing_does_not_change_an_instructions_scores(edit):

@@ -1,5 +1,7 @@
 """The browser app. It needs the `app` extra."""
 
+from typing import Any
+
 import gradio as gr
 from transformers import AutoConfig, pipeline
 
@@ -22,7 +24,7 @@ def build_app(model: str | None = None, device: str | None = None) -> gr.Blocks:
     return app
 
 
-def launch(model: str | None = None, device: str | None = None, **options: object) -> gr.Blocks:
+def launch(model: str | None = None, device: str | None = None, **options: Any) -> gr.Blocks:
     """Serve the app, with local fonts and a limit on uploads. `options` go to `gradio.Blocks.launch`."""
     app = build_app(model, device)
     theme = gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"])

@@ -56,7 +56,7 @@ def add_classify_page(classify: Any) -> None:
         }
 
     wiring = {"inputs": {rows, upload, row, *context}, "outputs": [rows, row, plot, labels, problem]}
-    options = {**wiring, "api_visibility": "private", "concurrency_id": "classifier"}
+    options: dict[str, Any] = {**wiring, "api_visibility": "private", "concurrency_id": "classifier"}
     upload.upload(lambda page: answer(page, is_new=True), **options)
     gr.on([button.click, row.submit], lambda page: answer(page, is_new=False), **options)
 

@@ -45,7 +45,7 @@ def add_edit_page(app: gr.Blocks, editor: Any) -> None:
             )  # fmt: skip
             applied = gr.Textbox(label="Applied", interactive=False, lines=2)
             download = gr.DownloadButton("Download the table")
-    controls = {workspace, window, example, upload, column, key, strength, start, stop, instruction}
+    controls: set[Any] = {workspace, window, example, upload, column, key, strength, start, stop, instruction}
 
     def view(page: dict) -> dict:
         space: Workspace = page[workspace]

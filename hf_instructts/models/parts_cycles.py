@@ -157,7 +157,10 @@ class CycleFinder:
         # A cycle with few repeats raises its own background, so it is judged after it has been taken out.
         needed = np.where(frequencies < 12, np.minimum(needed, 2.5), 0.7 * needed)
         smallest = max([self.floor] + [0.03 * np.abs(cycle.weights).max() for cycle in cycles])
-        power *= (power > needed * spectrum.background(frequencies)) & (4 * power > smallest**2 * len(self.seen))
+        *background, white = spectrum.background(np.append(frequencies, self.length / 4))
+        # In a series long enough to show its noise floor, a slow peak near that floor is not worth fitting.
+        is_faint = (frequencies < 12) & ~is_expected & (power < 7 * white) & (self.length >= 100)
+        power *= (power > needed * background) & (4 * power > smallest**2 * len(self.seen)) & ~is_faint
         if not power.any():
             return None
         best = power.argmax()
@@ -184,7 +187,7 @@ class CycleFinder:
         """Fit the cycle near `period`. Returns it, or `None` if it is not significant, and what is left without it."""
         found, period = period, self._fundamental(spectrum, period, cycles)
         main = round(period / found)
-        for top in (0, 0, 8):
+        for top in (0, 8):
             harmonics = np.union1d([main], self._harmonics(period, cycles)[:top])
             cycle = self._fit(rest, period, harmonics)
             cycle.weights[(np.abs(cycle.weights) < 0.2 * np.abs(cycle.weights).max())] = 0

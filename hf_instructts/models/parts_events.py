@@ -96,7 +96,7 @@ def find_shifts(
     shortest = max(widest_spike(length), 2)
     positions = _shift_candidates(values - polynomials.fit(values, 1), windows, shortest, floor)
     level = np.zeros(length)
-    for needed in (0.0, 2.5, 3.5, 4.5, 5.2, 5.2):
+    for needed in (0.0, 3.0, 4.5, 5.2, 5.2):
         if not len(positions):
             return positions, np.zeros(0)
         rest = values - level
@@ -123,6 +123,8 @@ def find_shifts(
             plain = (sizes > 2.8 * wander) | ((sizes > 1.5 * lurch) & (sizes > wander))
             keep &= sudden.all(1) & lasting.all(1) & plain
         positions, jumps = positions[keep], jumps[keep]
+        if needed > 5 and keep.all():
+            break
         level = staircase(positions, jumps, length)
     return positions, jumps
 

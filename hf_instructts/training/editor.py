@@ -64,7 +64,7 @@ def train_editor(
         if args.validation_edits and not args.model_name_or_path:
             figures = _validate(model, train, validation, conditions, args)
             logger.warning("Validation: " + ", ".join(f"{name} {value:.1%}" for name, value in figures.items()))
-            _card(model, args, argv, len(train.series), seconds, figures).save(f"{args.output_dir}/README.md")
+            save_run(model, args, _card(model, args, argv, len(train.series), seconds, figures))
     return model
 
 

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import EvalResult, ModelCard, ModelCardData
+from huggingface_hub import EvalResult, ModelCard, ModelCardData, create_repo, upload_folder
 from tqdm import tqdm
 from transformers import PreTrainedModel, Trainer, TrainerCallback, TrainingArguments
 from transformers.trainer_utils import sort_checkpoints
@@ -58,6 +58,9 @@ class RunArguments(TrainingArguments):
         if self.use_cpu:
             self.dataloader_pin_memory = False
         self.logging_nan_inf_filter = False  # the filter would hide a diverged run
+        # `Trainer` would push while it trains, pickled arguments included. `save_run` uploads the finished model.
+        self.uploads: bool = self.push_to_hub
+        self.push_to_hub: bool = False
         super().__post_init__()
         self._n_gpu = min(self.n_gpu, 1)  # several GPUs are for `accelerate launch`, never `nn.DataParallel`
 
@@ -86,7 +89,10 @@ def parse_arguments(classes: Sequence[type], argv: Sequence[str] | None, prog: s
 
 
 def check_output_dir(args: RunArguments) -> None:
-    """Refuse, before any work is done, to replace a finished model or somebody's README unasked."""
+    """Refuse, before any work is done, to replace a finished model or somebody's README unasked.
+
+    With `--push_to_hub` the repo is made now, so that a missing login does not come to light after training.
+    """
     folder = Path(args.output_dir)
     if folder.is_file():
         raise ValueError(f"--output_dir {folder} is a file.")
@@ -95,6 +101,11 @@ def check_output_dir(args: RunArguments) -> None:
             raise ValueError(
                 f"{folder} already holds {what}. Choose another --output_dir, or pass --overwrite_output_dir."
             )
+    if args.uploads and args.should_save:
+        name = args.hub_model_id or folder.resolve().name
+        args.hub_model_id = create_repo(
+            name, token=args.hub_token, private=args.hub_private_repo, exist_ok=True
+        ).repo_id
 
 
 class RunGuard(TrainerCallback):
@@ -157,12 +168,16 @@ def train_or_resume(trainer: Trainer, data_id: str = "") -> dict[str, float]:
 
 
 def save_run(model: PreTrainedModel, args: RunArguments, card: ModelCard) -> None:
-    """Save the finished model and its card in `output_dir`, on the main process, and delete the run's checkpoints."""
+    """On the main process, save the finished model and its card, delete the run's checkpoints, and upload if asked."""
     if args.should_save:
         with staged(args.output_dir) as folder:
             model.save_pretrained(folder)
             card.save(folder / "README.md")
+            saved = [path.relative_to(folder).as_posix() for path in folder.rglob("*")]
         _remove_checkpoints(args)
+        if args.uploads:
+            target = {"repo_id": args.hub_model_id, "revision": args.hub_revision, "token": args.hub_token}
+            upload_folder(folder_path=args.output_dir, allow_patterns=saved, **target)
 
 
 def report(args: RunArguments, metrics: Mapping[str, Mapping[str, float]]) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ...models.clauses import Clause, Detail
 
 if TYPE_CHECKING:
-    from datasets import Dataset
+    from datasets import DatasetDict
 
 LABEL = re.compile(r"<([a-z]+\.[a-z_]+|other|context)>\s*")
 DETAIL = re.compile(r"\{([a-z]+)(\*?):([^{}]*)\}")
@@ -41,11 +41,10 @@ def parse_markup(line: str) -> tuple[str, list[Clause]]:
     return text, clauses
 
 
-def load_phrasings() -> "Dataset":
+def load_phrasings() -> "DatasetDict":
     """The phrasings, with the columns `text`, `labels` (one for each clause) and `markup`."""
-    from datasets import Dataset
+    from datasets import Dataset, DatasetDict
 
     parsed = [(line, *parse_markup(line)) for line in read_marked_lines()]
-    return Dataset.from_list(
-        [{"text": text, "labels": [c.label for c in clauses], "markup": line} for line, text, clauses in parsed]
-    )
+    rows = [{"text": text, "labels": [c.label for c in clauses], "markup": line} for line, text, clauses in parsed]
+    return DatasetDict(train=Dataset.from_list(rows))
