@@ -8,7 +8,7 @@ demo: install
 		--output out/co2_edited.csv --plot out/co2_edited.png
 
 test: install
-	$(BIN)/pytest
+	HF_HUB_DISABLE_TELEMETRY=1 $(BIN)/pytest
 
 lint: install
 	$(BIN)/ruff check .

@@ -8,7 +8,7 @@ import re
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 REPO = r"(?P<repo>[^/]+/[^/]+?)"
 KIND = r"(?P<kind>models|datasets)"
@@ -67,6 +67,7 @@ class Handler(BaseHTTPRequestHandler):
             rf"/datasets/{REPO}\.git/info/lfs/objects/batch": self.offer_blobs,
             f"/api/{KIND}/{REPO}/preupload/.+": self.preupload,
             f"/api/{KIND}/{REPO}/commit/.+": self.commit,
+            f"/api/{KIND}/{REPO}/paths-info/.+": self.paths_info,
             f"/api/{KIND}/{REPO}/tree/[^/]+/?(?P<folder>.*)": self.tree,
             f"/api/{KIND}/{REPO}(/revision/.+)?": self.info,
             f"(/{KIND})?/{REPO}/resolve/[^/]+/(?P<path>.+)": self.download,
@@ -121,6 +122,15 @@ class Handler(BaseHTTPRequestHandler):
 
     def info(self):
         self.reply({"id": self.id[1], "sha": self.sha, "siblings": [{"rfilename": path} for path in self.files]})
+
+    def paths_info(self):
+        entries = []
+        for path in parse_qs(self.body.decode())["paths"]:
+            if path in self.files:
+                entries.append({"type": "file", "path": path, "size": len(self.files[path]), "oid": self.sha})
+            elif any(name.startswith(f"{path}/") for name in self.files):
+                entries.append({"type": "directory", "path": path, "oid": self.sha})
+        self.reply(entries)
 
     def tree(self, folder):
         prefix, entries = f"{folder}/".lstrip("/"), {}

@@ -119,6 +119,13 @@ def test_the_input_is_never_overwritten(tmp_path):
     assert Table.read(tmp_path / "in.csv").numbers("units").tolist() == UNITS.tolist()
 
 
+def test_a_missing_extra_is_named(tmp_path, monkeypatch):
+    write_table(pd.DataFrame({"units": UNITS}), tmp_path / "in.xlsx")
+    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    with pytest.raises(SystemExit, match=r'pip install "\.\[excel\]"'):
+        main(["edit", str(tmp_path / "in.xlsx"), "Smooth it."])
+
+
 def test_help_imports_nothing_heavy():
     result = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "instructts_cli", "edit", "--help"], capture_output=True, text=True

@@ -71,6 +71,11 @@ def test_a_wide_dip_is_one_event_and_a_long_one_is_two_shifts():
     assert [e.start for e in Parts(noise() - 3.0 * ((T >= 100) & (T < 200))).shifts] == [100, 200]
 
 
+def test_a_wild_value_does_not_overflow():
+    parts = Parts(np.where(T % 100 == 7, 1e100, noise()))
+    assert np.isfinite(parts.remainder).all() and np.abs(parts.remainder).max() < 1e99
+
+
 def test_a_sentinel_value_does_not_hide_the_rest():
     cycle = np.sin(2 * np.pi * T / 24)
     parts = Parts(np.where(T == 77, 99999, cycle + noise()))

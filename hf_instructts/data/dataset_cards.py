@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from datasets import DatasetDict
-from huggingface_hub import DatasetCard, DatasetCardData
+from huggingface_hub import DatasetCard, DatasetCardData, upload_file
 
 _HERE = Path(__file__).parent
 LICENSES = {"air_quality": "other", "heart_rate": "odc-by"} | dict.fromkeys(
@@ -36,7 +36,8 @@ def push_with_card(dataset: DatasetDict, name: str, repo_id: str, **options: Any
     text, token = _text(dataset, name), options.get("token")
     repo_id = dataset.push_to_hub(repo_id, **options).repo_url.repo_id
     metadata = DatasetCard.load(repo_id, token=token).data  # what `push_to_hub` wrote about files and features
-    _card(metadata, name, text).push_to_hub(repo_id, token=token)
+    card = str(_card(metadata, name, text)).encode()
+    upload_file(path_or_fileobj=card, path_in_repo="README.md", repo_id=repo_id, repo_type="dataset", token=token)
 
 
 def _text(dataset: DatasetDict, name: str) -> str:

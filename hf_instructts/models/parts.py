@@ -30,7 +30,9 @@ class Parts:
         seen = self._observed if slots is None else slots[self._observed]
         self._seen, observed = seen - seen[0], values[self._observed]
         observed = observed - np.quantile(observed[sample(len(observed))], 0.5, method="lower")
-        self.scale = spread(observed, 0.9) or float(np.abs(observed).max()) or 1.0
+        largest = float(np.abs(observed).max())
+        # The bound keeps squares of a wild value finite in the single-precision spectrum.
+        self.scale = max(spread(observed, 0.9) or largest, 1e-9 * largest) or 1.0
         self._values = observed / self.scale
         self._polynomials = Polynomials(self._seen)
         self._separate(list(expected))

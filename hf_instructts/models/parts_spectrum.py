@@ -35,8 +35,9 @@ class Spectrum:
         edges = np.unique(np.geomspace(first, count, int(3 * np.log2(count / first)) + 2).round().astype(int)).tolist()
         tops = np.array([a + self.power[a:b].argmax() for a, b in pairwise(edges)])
         left, top, right = np.sqrt(self.power[[tops - 1, tops, np.where(tops < count - 1, tops + 1, tops - 1)]])
-        offset = 0.5 * (left - right) / np.minimum(left - 2 * top + right, -1e-30)
-        return np.minimum((tops + offset)[(top >= left) & (top >= right)] / self.per_cycle, self.length / 2)
+        is_peak = (top >= left) & (top >= right)
+        offset = 0.5 * (left - right)[is_peak] / np.minimum((left - top) + (right - top), -1e-30)[is_peak]
+        return np.minimum((tops[is_peak] + offset) / self.per_cycle, self.length / 2)
 
     def background(self, frequencies: np.ndarray, removed: float | None = None) -> np.ndarray:
         """The power to expect at these frequencies without a cycle: a power law through each one's

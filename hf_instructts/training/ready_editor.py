@@ -7,20 +7,29 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import torch
-from transformers import AutoConfig, HfArgumentParser, Trainer, TrainingArguments, set_seed
+from transformers import AutoConfig, Trainer, set_seed
 
 from ..data.phrasings import parse_markup, read_marked_lines
 from ..data.phrasings.mixing import Mixer
 from ..models.configuration_component_editor import InstructTSComponentEditorConfig
 from ..models.modeling_component_editor import InstructTSComponentEditor
+from .runs import RunArguments, build_model_card, check_output_dir, parse_arguments, report, save_run, train_or_resume
 
+COMMAND = "instructts train ready_editor"
 _SHORTEST_ROW = 48
+_USAGE = """
+import hf_instructts
+from transformers import pipeline
+
+pipeline("time-series-editing", model="MODEL")([3, 5, 4, 6, 5, 7, 6, 8], instruction="Remove the trend.")
+"""
 
 
 @dataclass
-class ReadyEditorArguments(TrainingArguments):
-    """`TrainingArguments` with defaults for a GPU."""
+class ReadyEditorArguments(RunArguments):
+    """The run's arguments, with defaults for a GPU."""
 
+    dataset_name: str | None = field(default="phrasings", metadata={"help": "The data.", "choices": ["phrasings"]})
     text_encoder: str = field(
         default=InstructTSComponentEditorConfig.text_encoder, metadata={"help": "A BERT-style sentence encoder."}
     )
@@ -30,10 +39,6 @@ class ReadyEditorArguments(TrainingArguments):
     learning_rate: float = 3e-3
     warmup_steps: float = 0.05
     weight_decay: float = 0.1
-    logging_steps: float = 500
-    save_total_limit: int | None = 1
-    dataloader_pin_memory: bool = False
-    remove_unused_columns: bool = False
 
 
 class Instructions(torch.utils.data.Dataset):
@@ -89,18 +94,20 @@ def common_words(lines: list[str]) -> str:
     return " ".join(word for word, count in counts.most_common() if count >= 5)
 
 
-def train_ready_editor(model: InstructTSComponentEditor, args: TrainingArguments, lines: list[str]) -> None:
-    """Train `model` in place on variations of the marked-up `lines`."""
+def train_ready_editor(model: InstructTSComponentEditor, args: RunArguments, lines: list[str]) -> float:
+    """Train `model` in place on variations of the marked-up `lines`, and return the mean loss."""
     size = args.max_steps * args.train_batch_size * args.gradient_accumulation_steps * args.world_size
     data = Instructions(model, lines, size, args.seed)
     trainer = Trainer(model, args, data_collator=data.collate, train_dataset=data)
-    trainer.train(resume_from_checkpoint=args.resume_from_checkpoint)
+    loss = train_or_resume(trainer, data_id="\n".join(lines))["train_loss"]
     model.eval()
+    return loss
 
 
 def main(argv: list[str] | None = None) -> None:
     """Retrain the ready editor into `--output_dir`."""
-    (args,) = HfArgumentParser(ReadyEditorArguments).parse_args_into_dataclasses(argv)
+    (args,) = parse_arguments([ReadyEditorArguments], argv, COMMAND)
+    check_output_dir(args)
     set_seed(args.seed)
     encoder = AutoConfig.from_pretrained(args.text_encoder)
     sizes = {name: getattr(encoder, name) for name in ("hidden_size", "intermediate_size", "num_hidden_layers")}
@@ -109,5 +116,18 @@ def main(argv: list[str] | None = None) -> None:
         text_encoder=args.text_encoder, adapter_rank=args.adapter_rank, common_words=common_words(lines), **sizes
     )
     model = InstructTSComponentEditor(config)
-    train_ready_editor(model, args, lines)
-    model.save_pretrained(args.output_dir)
+    metrics = {"train": {"loss": train_ready_editor(model, args, lines)}}
+    card = build_model_card(
+        args,
+        command=COMMAND,
+        argv=argv,
+        task="time-series-editing",
+        summary="Reads instructions to edit the trend, seasonality, level shifts, spikes and noise of any series.",
+        usage=_USAGE,
+        data=f"{len(lines):,} model-written, model-labelled instructions, and variations of them.",
+        metrics=metrics,
+        limits="English only. The loss says little about new wording, which `benchmarks/wording.py` measures.",
+        base_model=args.text_encoder,
+    )
+    save_run(model, args, card)
+    report(args, metrics)
