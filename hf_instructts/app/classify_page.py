@@ -64,10 +64,11 @@ def add_classify_page(classify: Any) -> None:
 def _read_rows(path: str, context_columns: list[str]) -> list[dict]:
     """The file's series, each with its context."""
     table = Table.read(path)
+    typed = table.typed()
     if "series" in table.cells and isinstance(table.cells["series"].iloc[0], np.ndarray):
-        records = table.typed().astype(object).where(table.typed().notna(), None).to_dict("records")
+        records = typed.astype(object).where(typed.notna(), None).to_dict("records")
         return [record | {"series": list(record["series"])} for record in records]
-    found, typed = SeriesTable(table), table.typed()
+    found = SeriesTable(table)
     channels = [name for name in found.other_columns if table.is_numeric(name) and name not in context_columns]
     values = pd.DataFrame({name: table.numbers(name) for name in channels}, table.cells.index)
     return [typed.iloc[rows[0]].to_dict() | {"series": found.series(values, key)} for key, rows in found.rows.items()]

@@ -6,6 +6,8 @@ from itertools import groupby
 import numpy as np
 from scipy.special import log_expit, log_softmax
 
+from .configuration_component_editor import EVENTS
+
 # Readings that change a series in the same direction. Doubt among them is no reason to refuse.
 _ALIKE = [
     {"noise.smooth", "noise.remove", "noise.less", "noise.low"},
@@ -15,7 +17,7 @@ _ALIKE = [
     {"season.add", "season.have"},
     {"shift.add", "shift.add_up", "shift.have_up", "level.up"},
     {"shift.add_down", "shift.have_down", "level.down"},
-    *({f"{part}.add", f"{part}.add_many", f"{part}.have"} for part in ("spike", "dip", "outlier")),
+    *({f"{part}.add", f"{part}.add_many", f"{part}.have"} for part in EVENTS),
     *(
         {f"{a}.{action}", f"{b}.{action}"}
         for a, b in (("spike", "peak"), ("dip", "trough"))

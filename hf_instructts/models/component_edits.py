@@ -3,6 +3,7 @@
 import numpy as np
 
 from .channel import Channel, fingerprint
+from .configuration_component_editor import EVENTS
 from .edit import Edit
 from .edit_cycles import edit_season, named_cycles
 from .edit_events import edit_shifts, edit_spikes
@@ -18,11 +19,14 @@ _EDITORS = {
     "season": edit_season,
     "shift": edit_shifts,
     "noise": edit_noise,
-    **dict.fromkeys(("spike", "dip", "outlier"), edit_spikes),
+    **dict.fromkeys(EVENTS, edit_spikes),
     **dict.fromkeys(("peak", "trough", "swing"), edit_swings),
 }
-_NOUNS = {"season": "the seasonality", "shift": "the level shifts", "level": "the mean", "all": "the rest"}
-_NOUNS |= {
+_NOUNS = {
+    "season": "the seasonality",
+    "shift": "the level shifts",
+    "level": "the mean",
+    "all": "the rest",
     "spike": "the spikes",
     "dip": "the dips",
     "outlier": "the outliers",

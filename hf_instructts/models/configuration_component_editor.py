@@ -4,15 +4,14 @@ from dataclasses import field
 
 from .base import InstructTSConfig
 
+EVENTS = ("spike", "dip", "outlier")  # the parts that are brief events
 _SCALINGS = "remove more less"
 _EVENT_ACTIONS = f"add add_many have {_SCALINGS} fewer keep"
 _ACTIONS = {
     "trend": f"add add_up add_down have_up have_down {_SCALINGS} reverse bend straighten keep only",
     "season": f"add have {_SCALINGS} reverse keep only",
     "shift": f"add add_up add_down have_up have_down {_SCALINGS} reverse keep",
-    "spike": _EVENT_ACTIONS,
-    "dip": _EVENT_ACTIONS,
-    "outlier": _EVENT_ACTIONS,
+    **dict.fromkeys(EVENTS, _EVENT_ACTIONS),
     "peak": "more less",
     "trough": "more less",
     "noise": f"add have {_SCALINGS} low smooth keep only",

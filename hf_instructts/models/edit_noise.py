@@ -6,6 +6,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from .channel import Channel, number, scaled
+from .configuration_component_editor import EVENTS
 from .edit import Edit
 from .edit_events import edit_spikes
 from .parts_trend import high_pass
@@ -102,9 +103,7 @@ def _smooth(channel: Channel, edit: Edit, region: np.ndarray) -> str:
             channel.take(signal, jagged * share)
             reports.append(f"Rounded off the cycle of {channel.timeline.describe_period(period)}")
     reports = [report + channel.where(region) for report in reports]
-    has_own_clause = any(
-        other.part in ("spike", "dip", "outlier") and other.action != "keep" for other in channel.edits
-    )
+    has_own_clause = any(other.part in EVENTS and other.action != "keep" for other in channel.edits)
     if channel.spikes[region].any() and not channel.kept("outlier") and not has_own_clause:
         outliers = replace(edit, part="outlier", action="less" if is_light else "remove", degree=None)
         reports.append(edit_spikes(channel, outliers))

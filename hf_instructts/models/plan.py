@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from .clauses import Clause, Detail
-from .configuration_component_editor import SHAPES
+from .configuration_component_editor import EVENTS, SHAPES
 from .edit import Edit
 from .read_numbers import QUANTITY
 from .read_places import Place, read_place
@@ -26,7 +26,6 @@ _NO_QUANTITY = re.compile(
     re.IGNORECASE,
 )
 _WHOLE_NUMBER = re.compile(r"(?:(?<!\S)[-+−])?\.?\d(?:[.:/-]?\d|,\d{3}|e-\d)*(?: ?%| per ?cent)?", re.IGNORECASE)
-_EVENTS = ("spike", "dip", "outlier")
 _SHAPES_OF = {
     "trend": ("linear", "curved", "easing"),
     "season": ("square", "saw", "triangle", "prop"),
@@ -72,7 +71,7 @@ def make_plan(
                 )
             if edit.amount and edit.amount.per and part != "trend":
                 raise edit.refusal("only a trend has a rate")
-            if edit.width and edit.action != "smooth" and part not in (*_EVENTS, "shift"):
+            if edit.width and edit.action != "smooth" and part not in (*EVENTS, "shift"):
                 edit = _lasting(edit, round(edit.width), timeline)
         elif any(detail.shared for detail in clause.details) or not QUANTITY.search(text):
             continue
@@ -170,9 +169,9 @@ def _takes(edit: Edit, role: str) -> bool:
         return role in _SHAPES_OF.get(edit.part, ()) or not (edit.adds or edit.part == "level")
     return {
         "a": edit.action not in ("keep", "only", "nonnegative", "straighten", "bend"),
-        "p": edit.part in ("season", "peak", "trough") or (edit.part in _EVENTS and edit.adds),
+        "p": edit.part in ("season", "peak", "trough") or (edit.part in EVENTS and edit.adds),
         "d": edit.action == "smooth" or edit.part == "level" or edit.adds,
-        "n": edit.part in (*_EVENTS, "shift", "season", "peak", "trough"),
+        "n": edit.part in (*EVENTS, "shift", "season", "peak", "trough"),
     }.get(role, True)
 
 
@@ -195,7 +194,7 @@ def _with_detail(
         role = "curved" if role == "easing" and re.search("parabol|quadratic|exponential", words) else role
         return replace(edit, shapes=(*(edit.shapes or ()), role))
     if role == "l" and edit.action == "less" and re.match("complete|entire|total|full", words, re.IGNORECASE):
-        return replace(edit, action="remove") if edit.part in (*_EVENTS, "trend", "season", "shift", "noise") else edit
+        return replace(edit, action="remove") if edit.part in (*EVENTS, "trend", "season", "shift", "noise") else edit
     if role in ("s", "l"):
         return replace(edit, degree=role)
     try:
