@@ -1,18 +1,20 @@
 """Load a data set from wherever users keep it, and read its series into arrays."""
 
-import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 from datasets import Dataset, DatasetDict, load_dataset, load_from_disk
 from datasets.exceptions import DatasetNotFoundError
+from datasets.utils import tqdm
 
-from ..models.series import read_series
+from .large_files import PARQUET, is_large, map_file, read_json
+from .series_column import SeriesColumn, iter_cells, read_cell
+from .tables import read_table
 
 # Name: (module of this package, function that builds the data set).
 BUILT_IN = {"shapes": ("shapes", "build_shapes"), "synthetic": ("synthetic", "build_synthetic")}
@@ -25,10 +27,13 @@ SPLIT_NAMES = {
 }
 TABLE_SUFFIXES = (".parquet", ".csv", ".tsv", ".json", ".jsonl")
 ROWS_NAMED = 5
+KEPT_BYTES = 2**26  # series that take less stay in memory once they are checked
 
 
 def load_series_dataset(name: str | Path, config_name: str | None = None) -> DatasetDict:
     """Load a file, a folder, a built-in data set or one on the Hub, tried in that order.
+
+    Large Parquet, JSON lines, CSV and TSV files are memory-mapped, as are saved data sets and those on the Hub.
 
     Args:
         name: A Parquet, CSV, TSV or JSON file, which becomes the `train` split; a folder of such files named after
@@ -44,7 +49,7 @@ def load_series_dataset(name: str | Path, config_name: str | None = None) -> Dat
     if path.is_dir() and (files := _split_files(path)):
         return DatasetDict({split: _load_file(file) for split, file in files.items()})
     if (path / "dataset_dict.json").is_file() or (path / "state.json").is_file():
-        saved = load_from_disk(str(path), keep_in_memory=True)
+        saved = load_from_disk(str(path))
         return saved if isinstance(saved, DatasetDict) else DatasetDict(train=saved)
     if str(name) in BUILT_IN:
         module, function = BUILT_IN[str(name)]
@@ -82,8 +87,8 @@ def read_column(dataset: Dataset, column: str) -> list[Any]:
     return [name(value) for value in values]
 
 
-def read_series_column(dataset: Dataset, column: str = "series", split: str = "train") -> list[np.ndarray]:
-    """Read every row's series.
+def read_series_column(dataset: Dataset, column: str = "series", split: str = "train") -> SeriesColumn:
+    """Check every row's series, in bounded memory.
 
     Args:
         dataset: Rows whose `column` is `[time]`, `[channels][time]`, or either as JSON text, as in a CSV file.
@@ -91,7 +96,7 @@ def read_series_column(dataset: Dataset, column: str = "series", split: str = "t
         split: The split's name, for messages.
 
     Returns:
-        A float64 array of shape `(channels, time)` for each row, NaN where missing. Lengths may differ.
+        A sequence that reads a float64 `(channels, time)` array for each row, NaN where missing. Lengths may differ.
 
     Raises:
         ValueError: Naming the rows that are empty, all missing, infinite, ragged or of another channel count.
@@ -99,27 +104,39 @@ def read_series_column(dataset: Dataset, column: str = "series", split: str = "t
     require_columns(dataset, [column], split)
     if not len(dataset):
         raise ValueError(f"The {split} split has no rows.")
-    series: dict[int, np.ndarray] = {}
+    source = dataset.select_columns([column]).with_format("arrow")
+    channels, lengths = np.zeros((2, len(source)), int)  # 0 for a bad row
+    kept: list[np.ndarray] = []
     faults: dict[int, str] = {}
-    for row, cell in enumerate(_cells(dataset.with_format("arrow")[column])):
+    size = 0
+    cells = iter_cells(source, np.arange(len(source)))
+    for row, cell in enumerate(tqdm(cells, f"Checking {split}", len(source), leave=False, unit=" series", delay=2)):
         try:
-            series[row] = read_series(_parse(cell) if isinstance(cell, str) else cell).values
+            values = read_cell(cell)
         except ValueError as error:
-            faults[row] = "The series is missing." if cell is None else str(error)
-    if series:
-        channels = np.bincount([len(values) for values in series.values()]).argmax()
-        for row, values in series.items():
-            if len(values) != channels:
-                faults[row] = f"It has {len(values)} channels, where most have {channels}; use [channels][time]."
-    refuse_rows(faults, f"column {column!r} of the {split} split")
-    return list(series.values())
+            if len(faults) < ROWS_NAMED:
+                faults[row] = str(error)
+            continue
+        channels[row], lengths[row] = values.shape
+        if (size := size + values.nbytes) <= KEPT_BYTES:
+            kept.append(values)
+    usual = int(np.bincount(channels[channels > 0], minlength=2)[1:].argmax()) + 1
+    bad = np.flatnonzero(channels != usual)
+    for row in bad[:ROWS_NAMED].tolist():
+        faults.setdefault(row, f"It has {channels[row]} channels, where most have {usual}; use [channels][time].")
+    refuse_rows(faults, f"column {column!r} of the {split} split", len(bad))
+    return SeriesColumn(kept if size <= KEPT_BYTES else source, lengths, usual)
 
 
-def refuse_rows(faults: dict[int, str], where: str) -> None:
-    """Raise a `ValueError` that lists the first of `faults`, a cause for each row number, if there are any."""
+def refuse_rows(faults: dict[int, str], where: str, count: int | None = None) -> None:
+    """Raise a `ValueError` that lists the first of `faults`, a cause for each row number, if there are any.
+
+    `count` is the number of bad rows, where `faults` holds only the first.
+    """
     if faults:
+        count = count or len(faults)
         named = "".join(f"\n  row {row}: {faults[row]}" for row in sorted(faults)[:ROWS_NAMED])
-        raise ValueError(f"{len(faults):,} bad row{'s' * (len(faults) > 1)} in {where}:{named}")
+        raise ValueError(f"{count:,} bad row{'s' * (count > 1)} in {where}:{named}")
 
 
 def _split_files(folder: Path) -> dict[str, Path]:
@@ -136,27 +153,12 @@ def _split_files(folder: Path) -> dict[str, Path]:
 
 def _load_file(path: Path) -> Dataset:
     suffix = path.suffix.lower()
-    if suffix == ".parquet":
-        return Dataset.from_parquet(str(path), keep_in_memory=True)
-    if suffix in (".json", ".jsonl"):
-        frame = pd.read_json(path, lines=suffix == ".jsonl", dtype=False, precise_float=True)
-    else:
-        from .tables import read_table
-
-        frame = read_table(path)
-    return Dataset.from_pandas(frame, preserve_index=False)
-
-
-def _parse(text: str) -> Any:
     try:
-        return json.loads(text.replace("nan", "NaN").replace("None", "null"))
-    except json.JSONDecodeError as error:
-        raise ValueError(f"{text[:30]!r} is not a list of numbers such as [1, 2.5, 3].") from error
-
-
-def _cells(column: pa.ChunkedArray) -> Iterable[Any]:
-    """Each row as an array, without passing through Python lists where Arrow can help it."""
-    for chunk in column.chunks:
-        cells: Sequence[Any] = getattr(chunk, "storage", chunk).to_numpy(zero_copy_only=False)
-        for cell in cells:
-            yield list(cell) if isinstance(cell, np.ndarray) and cell.dtype == object else cell
+        if is_large(path):
+            return map_file(path)
+        if suffix in PARQUET:
+            return Dataset(pq.ParquetFile(path).read())
+        frame = read_json(path, lines=suffix == ".jsonl") if suffix in (".json", ".jsonl") else read_table(path)
+        return Dataset.from_pandas(frame, preserve_index=False)
+    except (ValueError, pa.ArrowTypeError) as error:
+        raise ValueError(str(error) if str(path) in str(error) else f"{path} cannot be read: {error}") from error

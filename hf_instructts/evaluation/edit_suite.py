@@ -85,7 +85,7 @@ class EditSuite:
         train, held_out = (read_series_column(dataset[name], series_column, name) for name in names)
         conditions = find_conditions(
             [row for name in names for row in read_descriptions(dataset[name], text_column, attribute_columns, name)],
-            np.stack([prepare(values, model.config)[0][0] for values in train + held_out]),
+            np.stack([prepare(values, model.config)[0][0] for values in [*train, *held_out]]),
             by_column=bool(attribute_columns),
             encode=model.sentence_vectors if model.config.text_encoder else None,
         )

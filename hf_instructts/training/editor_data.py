@@ -139,7 +139,7 @@ def new_editor(train: Rows, validation: Rows, args: EditorArguments) -> tuple[In
     vectors = SentenceVectors(config.text_encoder) if config.text_encoder else None
     conditions = find_conditions(
         train.descriptions + validation.descriptions,
-        np.stack([prepare(values, config)[0][0] for values in train.series + validation.series]),
+        np.stack([prepare(values, config)[0][0] for values in [*train.series, *validation.series]]),
         by_column=bool(args.attribute_columns),
         paraphrases=paraphrases_of(args) if vectors else None,
         encode=vectors and (lambda texts: vectors(texts, args.device)),

@@ -1,0 +1,87 @@
+"""Files and columns that are too large for memory, with the limits lowered so that tiny ones count."""
+
+import os
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from datasets import Dataset, config
+
+from hf_instructts.data import large_files, loading, series_column
+from hf_instructts.data.loading import load_series_dataset, read_series_column
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setattr(config, "HF_DATASETS_CACHE", tmp_path / "cache")
+    return lambda: list((tmp_path / "cache").rglob("*.arrow"))
+
+
+def count_all_as_large(monkeypatch):
+    monkeypatch.setattr(large_files, "LARGE_BYTES", 0)
+    monkeypatch.setattr(large_files, "BLOCK_BYTES", 400)
+    monkeypatch.setattr(loading, "KEPT_BYTES", 0)
+    monkeypatch.setattr(series_column, "BLOCK_ROWS", 7)
+    monkeypatch.setattr(series_column, "BLOCK_BYTES", 100)
+
+
+WRITERS = {
+    "rows.parquet": lambda frame, path: frame.to_parquet(path),
+    "rows.jsonl": lambda frame, path: frame.to_json(path, orient="records", lines=True),
+    "rows.csv": lambda frame, path: frame.to_csv(path, index=False),
+    "windows.csv": lambda frame, path: frame.to_csv(path, index=False, sep=";", encoding="cp1252"),
+    "wide.tsv": lambda frame, path: frame.to_csv(path, index=False, sep="\t", encoding="utf-16"),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_large_file_reads_like_a_small_one_though_its_last_rows_change_the_types(name, tmp_path, cache, monkeypatch):
+    frame = pd.DataFrame(
+        {
+            "series": [[row, 2, 3] for row in range(39)] + [[0.5, None]],
+            "code": [str(row) for row in range(39)] + ["007"],
+            "note": [None] * 39 + ["café,\nlate"],
+            "label": range(40),
+        }
+    )
+    WRITERS[name](frame, tmp_path / name)
+    small = load_series_dataset(tmp_path / name)["train"]
+    assert not cache()
+    count_all_as_large(monkeypatch)
+    large = load_series_dataset(tmp_path / name)["train"]
+    assert [file["filename"] for file in large.cache_files] == list(map(str, cache())) != []
+    assert large.to_dict() == small.to_dict()
+    np.testing.assert_array_equal(read_series_column(large)[-1], [[0.5, np.nan]])
+
+
+def test_a_changed_file_replaces_its_copy_even_with_the_same_size_and_date(tmp_path, cache, monkeypatch):
+    count_all_as_large(monkeypatch)
+    path = tmp_path / "rows.jsonl"
+    for value in (1, 2):
+        path.write_text(f'{{"series": [{value}]}}\n')
+        os.utime(path, (0, 0))
+        assert load_series_dataset(path)["train"][0] == {"series": [value]}
+    assert len(cache()) == 1
+    path.write_text('{"series": [1]}\n{"series": [1')
+    with pytest.raises(ValueError, match=r"rows\.jsonl cannot be read"):
+        load_series_dataset(path)
+    assert not cache()
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_a_column_is_a_sequence_of_its_rows(large, monkeypatch):
+    if large:
+        count_all_as_large(monkeypatch)
+    order = np.random.default_rng(0).permutation(30)
+    rows = [np.full((2, row + 1), float(row)) for row in range(30)]
+    series = read_series_column(Dataset.from_dict({"series": [row.tolist() for row in rows]}).select(order))
+    assert (len(series), series.num_channels, series[-1].shape) == (30, 2, (2, order[-1] + 1))
+    for index in (slice(None), slice(3, 20, 2), [5, 5, -1], order > 10, []):
+        part = pickle.loads(pickle.dumps(series.select(index)))
+        assert [row.tolist() for row in part] == [rows[row].tolist() for row in order[index]]
+        assert part.lengths.tolist() == (order[index] + 1).tolist()
+    with pytest.raises(IndexError):
+        series[30]
+    with pytest.raises(ValueError, match=r"(?s)20 bad rows.*row 1: The series is missing.*row 9: [^\n]*$"):
+        read_series_column(Dataset.from_dict({"series": [[1.0], None] * 20}))
