@@ -4,6 +4,7 @@ import json
 import re
 
 import numpy as np
+import pytest
 import torch
 from datasets import Dataset, DatasetDict
 
@@ -22,6 +23,19 @@ PARAPHRASES = {
     NOISY: ["Noisy and jumpy."],
 }
 TINY = {"hidden_size": 32, "num_layers": 2, "embedding_size": 32, "num_resolutions": 2}
+forks = [
+    pytest.mark.skipif(torch.accelerator.is_available(), reason="a process that has used a GPU cannot be forked"),
+    pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning"),
+]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    """For the modules that import it: a forked process would wait for ever on its parent's OpenMP threads."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
 
 
 def make_series(shape, noise=CALM, seed=0):

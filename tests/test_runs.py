@@ -1,3 +1,4 @@
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -34,9 +35,9 @@ def trainer_for(args, *callbacks):
     return Trainer(model, args, train_dataset=rows, callbacks=list(callbacks))
 
 
-def card_for(args, argv=()):
+def card_for(args, argv=(), keys=("test",)):
     texts = dict.fromkeys(["task", "summary", "data", "limits"], "text")
-    metrics = {"test": {"accuracy": 0.5, "undefined": float("nan")}}
+    metrics = {key: {"accuracy": 0.5, "undefined": float("nan")} for key in keys}
     return build_model_card(args, command="train", argv=argv, usage="load('MODEL')", metrics=metrics, **texts)
 
 
@@ -78,7 +79,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights_and_is_then_protected(tm
 def test_a_diverged_run_stops_with_its_cause_and_saves_nothing(tmp_path):
     trainer = trainer_for(arguments(tmp_path, "--logging_steps", "100"))
     torch.nn.init.constant_(trainer.model.transformer.wte.weight, float("nan"))
-    with pytest.raises(ValueError, match=r"diverged: loss is nan.*--learning_rate"):
+    with pytest.raises(ValueError, match=r"diverged: loss is nan by step 1\..*--learning_rate"):
         train_or_resume(trainer)
     assert not list(tmp_path.iterdir())
 
@@ -97,3 +98,24 @@ def test_the_card_has_metadata_and_neither_paths_nor_tokens(tmp_path):
     assert [(result.metric_type, result.metric_value) for result in card.data.eval_results] == [("accuracy", 0.5)]
     assert "train --dataset_name rows --output_dir=model\n" in card.text and "load('model')" in card.text
     assert str(Path(tmp_path).parent) not in str(card) and "hf_secret" not in str(card)
+
+
+def test_the_card_lists_several_data_sets_with_their_own_figures(tmp_path):
+    @dataclass
+    class Several(RunArguments):
+        dataset_name: list[str] | None = None
+
+    argv = ["--dataset_name", str(tmp_path / "heart beats"), "walks", "--output_dir", "model"]
+    keys = [f"{tmp_path}/heart beats test", "walks held-out folds"]
+    card = ModelCard(str(card_for(parse_arguments([Several], argv, "train")[0], argv, keys)))
+    found = [(result.dataset_name, result.dataset_split) for result in card.data.eval_results]
+    assert found == [("heart beats", "test"), ("walks", "held-out folds")] and str(tmp_path) not in str(card)
+    assert "Data: `heart beats`, `walks`." in card.text and "| heart beats | test | accuracy | 0.5 |" in card.text
+
+
+def test_a_model_that_appears_during_training_is_not_overwritten(tmp_path):
+    trainer = trainer_for(arguments(tmp_path))
+    check_output_dir(trainer.args)
+    trainer.model.save_pretrained(tmp_path)
+    with pytest.raises(ValueError, match="already holds a finished model"):
+        save_run(trainer.model, trainer.args, card_for(trainer.args))

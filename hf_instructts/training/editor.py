@@ -56,15 +56,16 @@ def train_editor(
     if args.should_save:
         logger.warning(f"Learning from {len(train.series):,} series:\n{_list_statements(model)}")
     settings = (args.gamma, args.first_phase, args.text_encoder, args.paraphrases)
-    seconds = train_or_resume(trainer, f"{trainer.train_dataset.fingerprint()}{settings}")["train_runtime"]
+    train_or_resume(trainer, f"{trainer.train_dataset.fingerprint()}{settings}")
     model.eval()
     if args.should_save:
-        # Saved first, so that a failure in scoring cannot cost the run.
-        save_run(model, args, _card(model, args, argv, len(train.series), seconds, {}))
-        if args.validation_edits and not args.model_name_or_path:
-            figures = _validate(model, train, validation, conditions, args)
-            logger.warning("Validation: " + ", ".join(f"{name} {value:.1%}" for name, value in figures.items()))
-            save_run(model, args, _card(model, args, argv, len(train.series), seconds, figures))
+        figures = {}
+        try:
+            if args.validation_edits and not args.model_name_or_path:
+                figures = _validate(model, train, validation, conditions, args)
+                logger.warning("Validation: " + ", ".join(f"{name} {value:.1%}" for name, value in figures.items()))
+        finally:  # a failure in scoring must not cost the run
+            save_run(model, args, _card(model, args, argv, len(train.series), figures))
     return model
 
 
@@ -91,7 +92,7 @@ def _list_statements(model: InstructTSEditor) -> str:
 
 
 def _card(
-    model: InstructTSEditor, args: EditorArguments, argv: list[str] | None, rows: int, seconds: float, figures: dict
+    model: InstructTSEditor, args: EditorArguments, argv: list[str] | None, rows: int, figures: dict
 ) -> ModelCard:
     config = model.config
     origin = f" It was tuned from `{public_name(args.model_name_or_path)}`." if args.model_name_or_path else ""
@@ -106,7 +107,7 @@ def _card(
         'edit = pipeline("time-series-editing", model="MODEL")\n'
         f'edit(series, instruction={config.statements[-1]!r})["series"]',
         data=f"{rows:,} series, seen as windows of {config.length} points and {config.num_channels} channel(s); "
-        f"{args.max_steps:,} steps in {seconds:,.0f} s.",
+        f"{args.max_steps:,} steps.",
         metrics={"validation": figures},
         limits="An edit shows what such a series looks like in the training data, not what would have happened. "
         '"Made" and "kept" are the shares of edited and of untouched attributes that a gradient-boosting judge on '

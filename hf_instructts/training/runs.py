@@ -5,27 +5,48 @@ A recipe is `parse_arguments`, `check_output_dir`, its own data and trainer, `tr
 
 import hashlib
 import math
-import os
-import shlex
-import shutil
-import sys
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
-from huggingface_hub import EvalResult, ModelCard, ModelCardData, create_repo, upload_folder
+from huggingface_hub import ModelCard, create_repo, upload_folder
 from tqdm import tqdm
 from transformers import PreTrainedModel, Trainer, TrainerCallback, TrainingArguments
-from transformers.trainer_utils import sort_checkpoints
-from transformers.utils import CONFIG_NAME
+from transformers.trainer_utils import rotate_checkpoints
 from trl import TrlParser
 
-RUN_ID_NAME = "run_id.txt"
-_DECIDE_THE_RESULT = ("learning_rate", "max_steps", "num_train_epochs", "seed", "train_batch_size", "world_size")
+from .run_card import build_model_card, command_flags, public_name
+from .run_files import (
+    complete_checkpoints,
+    finish_saving,
+    holds_model,
+    mark_checkpoint,
+    remove_checkpoints,
+    staged,
+    write_errors,
+)
+
+__all__ = [
+    "RunArguments",
+    "build_model_card",
+    "check_output_dir",
+    "last_checkpoint",
+    "parse_arguments",
+    "public_name",
+    "report",
+    "save_run",
+    "staged",
+    "train_or_resume",
+]
+
+_DECIDE_THE_RESULT = (
+    "learning_rate max_steps num_train_epochs seed data_seed train_batch_size world_size gradient_accumulation_steps "
+    "lr_scheduler_type lr_scheduler_kwargs warmup_steps optim optim_args weight_decay adam_beta1 adam_beta2 "
+    "adam_epsilon max_grad_norm label_smoothing_factor"
+).split()
 
 
 @dataclass
@@ -38,7 +59,7 @@ class RunArguments(TrainingArguments):
 
     dataset_name: str | None = field(default=None, metadata={"help": "A Hub id, folder, file or built-in name."})
     overwrite_output_dir: bool = field(
-        default=False, metadata={"help": "Start afresh, and replace the model in `output_dir` once training ends."}
+        default=False, metadata={"help": "Replace the model in `output_dir` once training ends."}
     )
     bf16: bool | None = field(
         default=None,
@@ -74,7 +95,9 @@ def parse_arguments(classes: Sequence[type], argv: Sequence[str] | None, prog: s
         prog: The command's name, such as `"instructts train editor"`, for its help.
     """
     flags = [
-        part for flag in _flags(argv) for part in (flag.split("=", 1) if flag.startswith("--config=") else [flag])
+        part
+        for flag in command_flags(argv)
+        for part in (flag.split("=", 1) if flag.startswith("--config=") else [flag])
     ]
     if flags[-1:] == ["--config"]:
         raise ValueError("--config needs the path of a YAML file.")
@@ -96,11 +119,9 @@ def check_output_dir(args: RunArguments) -> None:
     folder = Path(args.output_dir)
     if folder.is_file():
         raise ValueError(f"--output_dir {folder} is a file.")
-    for name, what in ((CONFIG_NAME, "a finished model"), ("README.md", "a README.md")):
-        if (folder / name).exists() and not args.overwrite_output_dir:
-            raise ValueError(
-                f"{folder} already holds {what}. Choose another --output_dir, or pass --overwrite_output_dir."
-            )
+    if args.should_save:
+        finish_saving(folder)
+    _refuse_overwriting(args)
     if args.uploads and args.should_save:
         name = args.hub_model_id or folder.resolve().name
         args.hub_model_id = create_repo(
@@ -108,73 +129,96 @@ def check_output_dir(args: RunArguments) -> None:
         ).repo_id
 
 
-class RunGuard(TrainerCallback):
-    """Stop on a loss or weights that are not finite, and mark each complete checkpoint with the run that it is of."""
+class _AlreadyTrained(Exception):
+    """The checkpoint is of the last step. `Trainer` would take one more."""
 
-    def __init__(self, run_id: str) -> None:
-        self.run_id = run_id
+
+class RunGuard(TrainerCallback):
+    """Stop on a loss that is not finite, and mark each complete checkpoint before an older one is deleted."""
+
+    def __init__(self, trainer: Trainer, run_id: str) -> None:
+        self.accelerator, self.run_id, self.limit = trainer.accelerator, run_id, trainer.args.save_total_limit
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        if 0 < state.max_steps <= state.global_step:
+            raise _AlreadyTrained
+
+    def on_pre_optimizer_step(self, args: Any, state: Any, control: Any, model: Any, **kwargs: Any) -> None:
+        # Clipping spreads a NaN to every gradient, so one of them tells. All processes hold the same gradients.
+        gradient = next((weight.grad for weight in model.parameters() if weight.grad is not None), None)
+        control.should_log |= not args.fp16 and gradient is not None and not gradient.sum().isfinite()
 
     def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, float], **kwargs: Any) -> None:
         for name in ("loss", "grad_norm", "train_loss"):
             # fp16 overflows its gradients on purpose, to find its loss scale.
             if not math.isfinite(float(logs.get(name, 0))) and not (args.fp16 and name == "grad_norm"):
-                remedy = " or turn off --fp16" if args.fp16 else ""
-                raise ValueError(
-                    f"Training diverged: {name} is {logs[name]} by step {state.global_step}. "
-                    f"Lower --learning_rate (now {args.learning_rate:g}){remedy}, and check the data for huge values."
-                )
+                raise _diverged(args, f"{name} is {logs[name]} by step {state.global_step}")
 
     def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         control.should_log |= control.should_save  # so that a diverged model is never saved over a sound one
 
+    def on_train_end(self, args: Any, state: Any, control: Any, model: Any, **kwargs: Any) -> None:
+        for name, weight in model.named_parameters():
+            if weight.requires_grad and not weight.isfinite().all():
+                raise _diverged(args, f"the last step left {name} not finite")
+
     def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self.accelerator.wait_for_everyone()  # each process writes its random state
         if args.should_save:
-            Path(args.output_dir, f"checkpoint-{state.global_step}", RUN_ID_NAME).write_text(self.run_id)
+            mark_checkpoint(Path(args.output_dir, f"checkpoint-{state.global_step}"), self.run_id)
+            rotate_checkpoints(args.output_dir, self.limit, state.best_model_checkpoint)
 
 
 def last_checkpoint(args: RunArguments) -> str | None:
-    """The checkpoint that the run will resume from: the one asked for, or else the last complete one."""
+    """The checkpoint asked for, or else the last complete one.
+
+    With `overwrite_output_dir` there is none to build on, as only `train_or_resume` can tell whose run it is of.
+    """
     if args.resume_from_checkpoint or args.overwrite_output_dir:
         return args.resume_from_checkpoint
-    complete = [path for path in sort_checkpoints(args.output_dir) if Path(path, RUN_ID_NAME).exists()]
-    return complete[-1] if complete else None
+    return next(reversed(complete_checkpoints(args.output_dir)), None)
 
 
 def train_or_resume(trainer: Trainer, data_id: str = "") -> dict[str, float]:
-    """Train, from the last complete checkpoint in `output_dir` if there is one, and return the trainer's metrics.
+    """Train, from this run's last complete checkpoint in `output_dir` if there is one, and return the metrics.
 
     Args:
         trainer: A trainer whose `args` are `RunArguments`.
-        data_id: Any text that changes when the training data does, such as a `Dataset._fingerprint`.
+        data_id: Any text that changes when the training data or one of the recipe's own settings does.
 
     Raises:
         ValueError: If the checkpoint is of a run with other data or settings, or if training diverges.
+        OSError: If a checkpoint cannot be written.
     """
     args = trainer.args
     shapes = [(name, tuple(weight.shape)) for name, weight in trainer.model.named_parameters()]
     settings = [getattr(args, name) for name in _DECIDE_THE_RESULT]
     run_id = hashlib.sha256(repr((data_id, shapes, settings)).encode()).hexdigest()
-    checkpoint = last_checkpoint(args)
-    if checkpoint is None and args.overwrite_output_dir:
-        _remove_checkpoints(args)
-    elif checkpoint and not args.resume_from_checkpoint and Path(checkpoint, RUN_ID_NAME).read_text() != run_id:
-        raise ValueError(
-            f"{checkpoint} is from an unfinished run with other data or settings. Repeat that run's command to "
-            "resume it, or pass --overwrite_output_dir to start afresh."
-        )
-    trainer.accelerator.wait_for_everyone()
-    trainer.add_callback(RunGuard(run_id))
-    return trainer.train(resume_from_checkpoint=checkpoint).metrics
+    checkpoint = args.resume_from_checkpoint or _own_checkpoint(trainer, run_id)
+    guard = RunGuard(trainer, run_id)
+    trainer.add_callback(guard)
+    args.save_total_limit = None  # `Trainer` would delete the last checkpoint before the next is marked
+    try:
+        with write_errors(args.output_dir):
+            return trainer.train(resume_from_checkpoint=checkpoint).metrics
+    except _AlreadyTrained:
+        if args.load_best_model_at_end and trainer.state.best_model_checkpoint:
+            trainer._load_best_model()
+        losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
+        return {"train_runtime": 0.0, "train_loss": fmean(losses or [math.nan])}
+    finally:
+        args.save_total_limit = guard.limit
 
 
 def save_run(model: PreTrainedModel, args: RunArguments, card: ModelCard) -> None:
     """On the main process, save the finished model and its card, delete the run's checkpoints, and upload if asked."""
     if args.should_save:
+        _refuse_overwriting(args)  # again, as a model may have been put there during training
         with staged(args.output_dir) as folder:
             model.save_pretrained(folder)
             card.save(folder / "README.md")
             saved = [path.relative_to(folder).as_posix() for path in folder.rglob("*")]
-        _remove_checkpoints(args)
+        remove_checkpoints(args.output_dir)
         if args.uploads:
             target = {"repo_id": args.hub_model_id, "revision": args.hub_revision, "token": args.hub_token}
             upload_folder(folder_path=args.output_dir, allow_patterns=saved, **target)
@@ -187,96 +231,35 @@ def report(args: RunArguments, metrics: Mapping[str, Mapping[str, float]]) -> No
     tqdm.write(f"Saved to {args.output_dir}")
 
 
-@contextmanager
-def staged(output_dir: str | os.PathLike) -> Iterator[Path]:
-    """Yield a folder whose files move to `output_dir` once all are written, the config last as the mark of the end."""
-    os.makedirs(output_dir, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=output_dir, prefix=".saving-") as staging:
-        yield Path(staging)
-        files = [path for path in Path(staging).rglob("*") if path.is_file()]
-        for path in sorted(files, key=lambda path: path.name == CONFIG_NAME):
-            target = Path(output_dir, path.relative_to(staging))
-            target.parent.mkdir(parents=True, exist_ok=True)
-            path.replace(target)
+def _refuse_overwriting(args: RunArguments) -> None:
+    folder = Path(args.output_dir)
+    what = "a finished model" if holds_model(folder) else "a README.md" if (folder / "README.md").exists() else None
+    if what and not args.overwrite_output_dir:
+        raise ValueError(
+            f"{folder} already holds {what}. Choose another --output_dir, or pass --overwrite_output_dir."
+        )
 
 
-def build_model_card(
-    args: RunArguments,
-    *,
-    command: str,
-    argv: Sequence[str] | None,
-    task: str,
-    summary: str,
-    usage: str,
-    data: str,
-    metrics: Mapping[str, Mapping[str, float]],
-    limits: str,
-    base_model: str | None = None,
-) -> ModelCard:
-    """Describe a run, with Hub metadata and without local paths.
-
-    Args:
-        args: The run's arguments.
-        command: The command's name, such as `"instructts train editor"`.
-        argv: Its flags, as given to `parse_arguments`.
-        task: The task's name, such as `"time-series-editing"`.
-        summary: What the model is.
-        usage: Python code that uses it, in which `MODEL` stands for its name.
-        data: What it was trained on.
-        metrics: Measured figures, by split (`"validation"`, `"test"`) and then by name.
-        limits: Where it should not be trusted.
-        base_model: The pretrained model that it builds on.
-    """
-    name = args.hub_model_id or Path(args.output_dir).resolve().name
-    dataset = public_name(args.dataset_name or "unnamed")
-    results = [
-        EvalResult(task, dataset, dataset, metric, round(float(value), 4), dataset_split=split)
-        for split, figures in metrics.items()
-        for metric, value in figures.items()
-        if math.isfinite(value)
-    ]
-    metadata = ModelCardData(
-        model_name=name,
-        library_name="transformers",
-        tags=["hf_instructts", "time-series", task],
-        base_model=base_model if base_model and not os.path.exists(base_model) else None,
-        eval_results=results or None,
-    )
-    flags = [_public_flag(flag) for flag in _without_token(_flags(argv))]
-    rows = [f"| {result.dataset_split} | {result.metric_type} | {result.metric_value:g} |" for result in results]
-    sections = [
-        f"---\n{metadata.to_yaml()}\n---",
-        f"# {name}\n\n{summary}",
-        f"## Use\n\n```python\n{usage.strip().replace('MODEL', name)}\n```",
-        f"## Training\n\n```bash\n{command} {shlex.join(flags)}\n```\n\nData: `{dataset}`. {data}",
-        "\n".join(["## Results\n", "| Split | Metric | Value |", "|---|---|---|", *rows]) if rows else "",
-        f"## Limits\n\n{limits}",
-    ]
-    return ModelCard("\n\n".join(filter(None, sections)) + "\n")
-
-
-def public_name(name: str) -> str:
-    """Return a Hub id or a word as it is, and only the last part of a local path."""
-    is_path = os.path.isabs(name) or name.startswith(("../", "./", "~")) or os.path.exists(name)
-    return Path(os.path.abspath(name)).name if is_path else name
-
-
-def _flags(argv: Sequence[str] | None) -> list[str]:
-    return [str(flag) for flag in (sys.argv[1:] if argv is None else argv)]
-
-
-def _public_flag(flag: str) -> str:
-    name, equals, value = flag.partition("=") if flag.startswith("--") else ("", "", flag)
-    return name + equals + (value and public_name(value))
-
-
-def _without_token(flags: list[str]) -> list[str]:
-    secret = ("--hub_token", "--hub-token")
-    pairs = zip(["", *flags], flags, strict=False)
-    return [flag for before, flag in pairs if before not in secret and not flag.startswith(secret)]
-
-
-def _remove_checkpoints(args: RunArguments) -> None:
+def _own_checkpoint(trainer: Trainer, run_id: str) -> str | None:
+    """The run's last complete checkpoint. Those cut short go, as do another run's if overwriting is asked for."""
+    args = trainer.args
+    found = complete_checkpoints(args.output_dir)
+    own = [path for path, owner in found.items() if owner == run_id]
+    if len(own) < len(found) and not args.overwrite_output_dir:
+        raise ValueError(
+            f"{next(path for path in found if path not in own)} is from an unfinished run with other data or "
+            "settings. Repeat that run's command to resume it, or pass --overwrite_output_dir to start afresh."
+        )
+    trainer.accelerator.wait_for_everyone()
     if args.should_save:
-        for path in sort_checkpoints(args.output_dir):
-            shutil.rmtree(path)
+        remove_checkpoints(args.output_dir, keep=own)
+    trainer.accelerator.wait_for_everyone()
+    return own[-1] if own else None
+
+
+def _diverged(args: RunArguments, symptom: str) -> ValueError:
+    remedy = " or turn off --fp16" if args.fp16 else ""
+    return ValueError(
+        f"Training diverged: {symptom}. Lower --learning_rate (now {args.learning_rate:g}){remedy}, and check the "
+        "data for huge values."
+    )
