@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from huggingface_hub import cached_assets_path
+from huggingface_hub import cached_assets_path, constants
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 from transformers.utils import CONFIG_NAME, cached_file
 
@@ -45,8 +45,8 @@ class Captioner:
     def __call__(self, series: list[np.ndarray], contexts: list[str]) -> list[str]:
         guides = [" ".join(f"{self.task[:MAX_GUIDE]} {context[:MAX_GUIDE]}".split()) for context in contexts]
         keys = [self._key(values, guide) for values, guide in zip(series, guides, strict=True)]
-        path = cached_assets_path("hf_instructts", "captions") / "captions.sqlite"
-        with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as cache:
+        folder = cached_assets_path("hf_instructts", "captions", assets_dir=constants.HF_ASSETS_CACHE)
+        with closing(sqlite3.connect(folder / "captions.sqlite", timeout=60, isolation_level=None)) as cache:
             cache.execute("CREATE TABLE IF NOT EXISTS captions (key TEXT PRIMARY KEY, caption TEXT NOT NULL)")
             query = f"SELECT key, caption FROM captions WHERE key IN ({','.join('?' * len(keys))})"
             found = dict(cache.execute(query, keys))

@@ -70,8 +70,8 @@ def describe_series(
     texts: list[dict[str, str]] = []
     chunk: list[np.ndarray] = []
     with tqdm(total=len(series), desc="Describing series", delay=5, leave=False) as progress:
-        for stop, values in enumerate(series, 1):
-            chunk.append(np.atleast_2d(np.asarray(values, np.float64)))
+        for stop in range(1, len(series) + 1):
+            chunk.append(np.atleast_2d(np.asarray(series[stop - 1], np.float64)))
             if len(chunk) == CHUNK_ROWS or sum(one.size for one in chunk) >= CHUNK_VALUES or stop == len(series):
                 worded = [contexts[row] for row in range(len(texts), stop)]
                 columns = [describe(chunk, worded) for describe in describers.values()]

@@ -33,7 +33,7 @@ def plot_series(values: np.ndarray, title: str, size: int) -> Any:
                 panel.set_yticks([])
             if len(shown) > 1:
                 panel.set_ylabel(str(index + 1), rotation=0, ha="right", va="center")
-        panels[-1].set(xlabel="time", xlim=(0, max(values.shape[1] - 1, 1)))
+        panels[-1].set_xlim(0, max(values.shape[1] - 1, 1))
         lines = textwrap.wrap(title[:1000], size // 9, max_lines=2, placeholder=" …")
         figure.suptitle("\n".join(lines), fontsize=10, parse_math=False)
         canvas = FigureCanvasAgg(figure)
@@ -45,6 +45,7 @@ def _draw(panel: Any, channel: np.ndarray, columns: int) -> None:
     channel = np.where(np.isfinite(channel), channel, np.nan)
     if np.fmax.reduce(np.abs(channel)) > 1e300:  # the axis' span would overflow
         channel = channel / 1e10
+        panel.set_yticks([])
     if len(channel) > 4 * columns:  # each column's lowest and highest value, so that no spike is lost
         starts = np.linspace(0, len(channel), columns, endpoint=False).astype(int)
         low, high = np.fmin.reduceat(channel, starts), np.fmax.reduceat(channel, starts)
