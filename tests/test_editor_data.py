@@ -120,7 +120,7 @@ def test_text_is_cut_into_sentences(text, sentences):
 def test_attributes_are_found_from_text_in_any_order(synthetic):
     random = np.random.default_rng(0)
     descriptions = [dict(enumerate(random.permutation(split_sentences(text)))) for text in synthetic["train"]["text"]]
-    found = find_conditions(descriptions, np.zeros(0))
+    found = find_conditions(descriptions, None)
     groups = pd.Series(found.statements).groupby(found.attributes).agg(frozenset)
     assert set(groups) == {frozenset(levels.values()) for levels in SYNTHETIC.values()}
     assert {found.statements[index] for index in found.levels[5]} == set(descriptions[5].values())
@@ -131,7 +131,7 @@ def test_free_text_is_grouped_by_what_it_describes_and_no_row_is_kept():
     descriptions = [
         {0: f"In week {row} {shape}", 1: f"Note {row}: {noise}"} for row, (shape, noise) in enumerate(kinds)
     ]
-    windows = np.stack([make_series(*kind, row)[None] for row, kind in enumerate(kinds)])
+    windows = np.stack([make_series(*kind, row)[None] for row, kind in enumerate(kinds)]).__getitem__
     found = find_conditions(descriptions, windows, encode=spelling_vectors)
     assert found.levels.shape[1] == 2
     for attribute in range(2):

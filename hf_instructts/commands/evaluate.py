@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from transformers import pipeline
 
-from ..data.loading import load_series_dataset
+from ..data.loading import load_series_dataset, read_column, require_columns
 from ..data.templates import load_paraphrases
 from ..evaluation.edit_suite import EditSuite
 from ..evaluation.editor_plots import plot_embedding_space, plot_strength_sweep
 from ..models.modeling_editor import InstructTSEditor
-from ..training.editor_data import cut_splits, split_off_validation
+from ..training.editor_rows import as_windows, read_rows, split_rows
 
 PLOTTED_SERIES = 600
 
@@ -28,14 +28,19 @@ def build_parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("--model", required=True, help="the folder or Hub id of an editor from `instructts train editor`")
     add("--dataset_name", required=True, help="a Hub id, folder, file or built-in name")
+    add("--dataset_config", help="the data set's configuration")
     add("--split", help="the split to edit; by default test, or else validation. The judge learns from train")
     add("--series_column", default="series")
     add("--text_column", default="text")
     add("--attribute_columns", nargs="+", help="columns that describe a series, in place of text")
     add("--value_columns", nargs="+", help="as in training, for a long table")
     add("--id_column", help="as in training, for a long table")
+    add("--window_stride", type=int, help="as in training, for a long table")
+    add(
+        "--validation_fraction", type=float, default=0.1, help="as in training, for a data set with only a train split"
+    )
     add("--group_column", help="as in training, for a data set that has only a train split")
-    add("--time_column", help="as in training, for a data set that has only a train split")
+    add("--time_column", help="as in training, for a long table or a data set that has only a train split")
     add(
         "--pair_column",
         help="rows with one value here are each other's ground truth, for MSE and MAE (synthetic: draw)",
@@ -58,25 +63,8 @@ def main(argv: list[str] | None = None) -> None:
     editor = pipeline("time-series-editing", model=args.model)
     if not isinstance(editor.model, InstructTSEditor):
         raise ValueError(f"{args.model} is not an editor from `instructts train editor`.")
-    dataset = load_series_dataset(args.dataset_name)
-    if args.value_columns:
-        dataset = cut_splits(dataset, args, editor.model.config.length)
-    split = args.split or ("test" if "test" in dataset else "validation")
-    if split == "validation":
-        dataset = split_off_validation(dataset, args)
     has_dtw = find_spec("dtaidistance") is not None
-    suite = EditSuite.from_dataset(
-        dataset,
-        editor.model,
-        split,
-        series_column=args.series_column,
-        text_column=args.text_column,
-        attribute_columns=args.attribute_columns,
-        pair_column=args.pair_column or ("draw" if args.dataset_name == "synthetic" else None),
-        max_edits=args.max_edits,
-        dtw_references=8 * has_dtw,
-        seed=args.seed,
-    )
+    split, suite = _make_suite(args, editor.model, dtw_references=8 * has_dtw)
     instructions = suite.instructions(args.one_sentence, args.paraphrases and load_paraphrases(args.paraphrases))
     outputs = suite.run(editor, instructions, strength=args.strength)
     made = [edit for edit, source in enumerate(suite.sources) if outputs[edit] is not source]
@@ -96,6 +84,35 @@ def main(argv: list[str] | None = None) -> None:
         _save_plots(editor, suite, suite.sources[made[0]], instructions[made[0]], args.plots)
 
 
+def _make_suite(args: argparse.Namespace, model: InstructTSEditor, dtw_references: int) -> tuple[str, EditSuite]:
+    """The name of the held-out split, and its edits. A missing validation split is made as training makes it."""
+    dataset, length = load_series_dataset(args.dataset_name, args.dataset_config), model.config.length
+    split = args.split or ("test" if "test" in dataset else "validation")
+    if split == "train" or "train" not in dataset or split not in (*dataset, "validation"):
+        raise ValueError(f"Scoring needs a train split and another one, {split!r}; the data set has {list(dataset)}.")
+    windows = as_windows(dataset["train"], args, length)
+    train = read_rows(windows, "train", args)
+    if split in dataset:
+        windows = as_windows(dataset[split], args, length)
+        held_out = read_rows(windows, split, args)
+    else:
+        rows = split_rows(windows, args, length)
+        (train, held_out), windows = map(train.select, rows), windows.select(rows[1])
+    pair_column = args.pair_column or ("draw" if args.dataset_name == "synthetic" else None)
+    require_columns(windows, [pair_column], split)
+    return split, EditSuite.from_rows(
+        train.series,
+        held_out.series,
+        train.descriptions + held_out.descriptions,
+        model,
+        bool(args.attribute_columns),
+        pairs=read_column(windows, pair_column) if pair_column else None,
+        max_edits=args.max_edits,
+        dtw_references=dtw_references,
+        seed=args.seed,
+    )
+
+
 def _save_plots(editor: Any, suite: EditSuite, source: np.ndarray, instruction: str, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     plot_strength_sweep(editor, source, instruction).savefig(folder / "strength_sweep.png", dpi=120)
@@ -103,5 +120,5 @@ def _save_plots(editor: Any, suite: EditSuite, source: np.ndarray, instruction: 
         rows = np.random.default_rng(0).permutation(np.flatnonzero(levels >= 0))[:PLOTTED_SERIES]
         texts = [suite.conditions.phrasings[levels[row]][0] for row in rows]
         if len(set(texts)) > 1:
-            figure = plot_embedding_space(editor.model, [suite.held_out[row] for row in rows], texts)
+            figure = plot_embedding_space(editor.model, list(suite.held_out[rows]), texts)
             figure.savefig(folder / f"embedding_space_{attribute}.png", dpi=120)

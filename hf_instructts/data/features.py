@@ -5,6 +5,7 @@ import numpy as np
 QUANTILES = [0, 0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98, 1]
 BANDS = 10
 TINY = 1e-12
+BLOCK_VALUES = 2**18  # the work takes some twenty times the memory of its input
 
 
 def signal_features(series: np.ndarray) -> np.ndarray:
@@ -16,6 +17,11 @@ def signal_features(series: np.ndarray) -> np.ndarray:
     Returns:
         Shape `(rows, features)`.
     """
+    step = max(1, BLOCK_VALUES // series[0].size)
+    return np.concatenate([_features(series[start : start + step]) for start in range(0, len(series), step)])
+
+
+def _features(series: np.ndarray) -> np.ndarray:
     rows, _, length = series.shape
     values = series.reshape(-1, length).astype(np.float64)
     changes = np.diff(values)

@@ -1,6 +1,6 @@
 """Load a data set from wherever users keep it, and read its series into arrays."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from datasets.exceptions import DatasetNotFoundError
 from datasets.utils import tqdm
 
 from .large_files import PARQUET, is_large, map_file, read_json
-from .series_column import SeriesColumn, iter_cells, read_cell
+from .series_column import BLOCK_ROWS, SeriesColumn, iter_cells, read_cell
 from .tables import read_table
 
 # Name: (module of this package, function that builds the data set).
@@ -73,7 +73,13 @@ def require_columns(dataset: Dataset, columns: Iterable[str | None], split: str 
 
 def read_column(dataset: Dataset, column: str) -> list[Any]:
     """The values of one column as Python objects, with a `ClassLabel`'s names in place of its integers."""
-    values = dataset.with_format("arrow")[column].to_pylist()
+    return list(iter_column(dataset, column))
+
+
+def iter_column(dataset: Dataset, column: str) -> Iterator[Any]:
+    """The values of `read_column`, read a block at a time."""
+    blocks = dataset.select_columns([column]).with_format("arrow").iter(BLOCK_ROWS)
+    values = (value for block in blocks for value in block.column(0).to_pylist())
     feature = dataset.features[column]
     names = getattr(getattr(feature, "feature", feature), "names", None)
     if names is None:
@@ -84,7 +90,7 @@ def read_column(dataset: Dataset, column: str) -> list[Any]:
             return [name(item) for item in value]
         return None if value is None or value < 0 else names[value]
 
-    return [name(value) for value in values]
+    return map(name, values)
 
 
 def read_series_column(dataset: Dataset, column: str = "series", split: str = "train") -> SeriesColumn:

@@ -36,6 +36,13 @@ class SeriesColumn(Sequence[np.ndarray]):
         self._rows = np.arange(len(lengths)) if rows is None else rows
         self.lengths, self.num_channels = lengths, num_channels
 
+    @classmethod
+    def of(cls, series: Sequence[np.ndarray]) -> "SeriesColumn":
+        """`series` itself if it is a column, and otherwise a column of its `(channels, time)` arrays."""
+        if isinstance(series, SeriesColumn):
+            return series
+        return cls(list(series), np.array([values.shape[1] for values in series]), len(series[0]))
+
     def __len__(self) -> int:
         return len(self._rows)
 
@@ -58,6 +65,11 @@ class SeriesColumn(Sequence[np.ndarray]):
         """The rows at these positions, or under this mask, without reading them."""
         index: Any = rows if isinstance(rows, slice) else np.asarray(rows, None if len(rows) else int)
         return SeriesColumn(self._source, self.lengths[index], self.num_channels, self._rows[index])
+
+
+def sample_rows(count: int, most: int) -> np.ndarray:
+    """All of `count` positions, or a fixed random choice of `most` of them, in rising order."""
+    return np.arange(count) if count <= most else np.sort(np.random.default_rng(0).choice(count, most, replace=False))
 
 
 def iter_cells(column: Dataset, rows: np.ndarray) -> Iterator[Any]:

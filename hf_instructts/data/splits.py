@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from datasets import DatasetDict
+from datasets import Dataset, DatasetDict
 
 from .loading import read_column, refuse_rows, require_columns
 
@@ -35,11 +35,16 @@ def with_validation(
         return dataset
     train = dataset["train"]
     columns = {"groups": group_column, "times": time_column, "strata": stratify_column}
-    require_columns(train, columns.values())
-    values = {key: read_column(train, column) for key, column in columns.items() if column is not None}
-    held = hold_out(len(train), fraction, seed=seed, **values)
+    held = hold_out_by_columns(train, fraction, seed=seed, **columns)
     kept_rows, held_rows = np.flatnonzero(~held), np.flatnonzero(held)
     return DatasetDict({**dataset, "train": train.select(kept_rows), "validation": train.select(held_rows)})
+
+
+def hold_out_by_columns(dataset: Dataset, fraction: float, *, seed: int = 0, **columns: str | None) -> np.ndarray:
+    """`hold_out`, with the names of columns for `groups`, `times` and `strata`."""
+    require_columns(dataset, columns.values())
+    values = {key: read_column(dataset, column) for key, column in columns.items() if column is not None}
+    return hold_out(len(dataset), fraction, seed=seed, **values)
 
 
 def hold_out(

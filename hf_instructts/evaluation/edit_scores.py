@@ -75,7 +75,7 @@ def delta_dtw(edits: Sequence[Any], sources: Sequence[Any], references: Sequence
 
     changes = [
         np.median(distances(edit, others) - distances(source, others))
-        for edit, source, others in zip(edits, sources, references, strict=True)
+        for edit, source, others in zip(edits, sources, map(list, references), strict=True)
         if len(others)
     ]
     return {"delta_dtw": _summary(np.median, changes)}

@@ -1,18 +1,18 @@
 """The editing paper's test: change one attribute of a held-out series, and see what else moved."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from datasets import DatasetDict
 
-from ..data.conditions import Conditions, find_conditions, read_descriptions
+from ..data.conditions import Conditions, Description, find_conditions, read_descriptions, window_reader
 from ..data.loading import read_column, read_series_column, require_columns
+from ..data.series_column import SeriesColumn, sample_rows
 from ..models.editor_text import sentence_key
-from ..models.editor_windows import prepare
 from .edit_scores import delta_dtw, edit_error, made_kept, rats
-from .judge import Judge
+from .judge import JUDGED_ROWS, Judge
 
 
 class EditSuite:
@@ -43,24 +43,28 @@ class EditSuite:
         self.conditions, self.seed = conditions, seed
         train_levels, levels = np.split(conditions.levels, [len(train)])
         self.judge = Judge(train, train_levels)
+        held_out = SeriesColumn.of(held_out)
         self.held_out, self.held_out_levels = held_out, levels
         random, attributes = np.random.default_rng(seed), np.array(conditions.attributes)
-        possible = np.argwhere(levels[:, attributes] != np.arange(len(attributes)))
-        self.rows, self.statements = random.permutation(possible)[:max_edits].T
-        rows = self.rows
-        self.sources = [held_out[row] for row in rows]
+        sample = sample_rows(len(levels), max(JUDGED_ROWS, max_edits))
+        possible = np.argwhere(levels[sample][:, attributes] != np.arange(len(attributes)))
+        places, self.statements = random.permutation(possible)[:max_edits].T
+        self.rows = rows = sample[places]
+        self.sources = list(held_out.select(rows))
         self.edited = attributes[self.statements, None] == np.arange(levels.shape[1])  # (edits, attributes)
         self.targets = np.where(self.edited, self.statements[:, None], levels[rows])
 
-        described = defaultdict(list)
-        for row in random.permutation(len(levels)):
-            described[tuple(levels[row])].append(row)
+        order = random.permutation(len(levels))
+        shuffled = levels[order]
+        described = {kind: order[(shuffled == kind).all(1)] for kind in set(map(tuple, self.targets))}
         alike = [described[tuple(target)] for target in self.targets]
-        self.references = [[held_out[row] for row in others[:dtw_references]] for others in alike]
+        self.references = [held_out.select(others[:dtw_references]) for others in alike]
         self.truths: list[np.ndarray | None] = [None] * len(rows)
         if pairs is not None:
+            codes = pd.factorize(pd.Series(pairs, dtype=object))[0]  # -1 for a row with no value, which has no pair
             for edit, (row, others) in enumerate(zip(rows, alike, strict=True)):
-                self.truths[edit] = next((held_out[other] for other in others if pairs[other] == pairs[row]), None)
+                if codes[row] >= 0 and len(paired := others[codes[others] == codes[row]]):
+                    self.truths[edit] = held_out[int(paired[0])]
 
     @classmethod
     def from_dataset(
@@ -83,14 +87,30 @@ class EditSuite:
         require_columns(dataset[split], [pair_column], split)
         names = ("train", split)
         train, held_out = (read_series_column(dataset[name], series_column, name) for name in names)
-        conditions = find_conditions(
-            [row for name in names for row in read_descriptions(dataset[name], text_column, attribute_columns, name)],
-            np.stack([prepare(values, model.config)[0][0] for values in [*train, *held_out]]),
-            by_column=bool(attribute_columns),
-            encode=model.sentence_vectors if model.config.text_encoder else None,
-        )
+        texts = [
+            row for name in names for row in read_descriptions(dataset[name], text_column, attribute_columns, name)
+        ]
         pairs = read_column(dataset[split], pair_column) if pair_column else None
-        return cls(conditions, train, held_out, pairs=pairs, **kwargs)
+        return cls.from_rows(train, held_out, texts, model, bool(attribute_columns), pairs=pairs, **kwargs)
+
+    @classmethod
+    def from_rows(
+        cls,
+        train: SeriesColumn,
+        held_out: SeriesColumn,
+        descriptions: Sequence[Description],
+        model: Any,
+        by_column: bool = False,
+        **kwargs: Any,
+    ) -> "EditSuite":
+        """The suite of series that are already read. `descriptions` are those of `train` followed by `held_out`."""
+        conditions = find_conditions(
+            descriptions,
+            window_reader(train, held_out, model.config),
+            by_column=by_column,
+            encode=(lambda texts: model.sentence_vectors(texts, model.device)) if model.config.text_encoder else None,
+        )
+        return cls(conditions, train, held_out, **kwargs)
 
     def instructions(
         self, one_sentence: bool = False, paraphrases: Mapping[str, Sequence[str]] | None = None
@@ -145,7 +165,8 @@ class EditSuite:
 
     def judge_accuracy(self) -> float:
         """The share of the held-out series' attributes that the judge gets right."""
-        return float((self.found(self.held_out) == self.held_out_levels).mean())
+        sample = sample_rows(len(self.held_out), JUDGED_ROWS)
+        return float((self.found(self.held_out[sample]) == self.held_out_levels[sample]).mean())
 
     def _levels(self, probabilities: np.ndarray) -> np.ndarray:
         best = probabilities.argmax(-1)

@@ -1,24 +1,30 @@
 """A judge of which statements hold for a series. It shares no weights, and no architecture, with any editor."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from ..data.features import signal_features
+from ..data.features import BLOCK_VALUES, signal_features
+from ..data.series_column import SeriesColumn, sample_rows
 from ..models.editor_windows import fill_gaps
+
+JUDGED_ROWS = 20_000
 
 
 class Judge:
     """Gradient boosting on signal statistics, a classifier for each attribute.
 
     Args:
-        series: Real `(channels, time)` series to learn from.
+        series: Real `(channels, time)` series to learn from. Of more than `JUDGED_ROWS`, a sample is taken.
         levels: Shape `(series, attributes)`: a statement's index, or -1 for unsaid.
     """
 
     def __init__(self, series: Sequence[np.ndarray], levels: np.ndarray) -> None:
-        self.length = int(np.median([values.shape[1] for values in series]))
+        sample = sample_rows(len(series), JUDGED_ROWS)
+        series, levels = SeriesColumn.of(series).select(sample), levels[sample]
+        self.length = int(np.median(series.lengths))
         features = self._features(series)
         self.classifiers = [
             HistGradientBoostingClassifier(
@@ -44,7 +50,10 @@ class Judge:
         return probabilities
 
     def _features(self, series: Sequence[np.ndarray]) -> np.ndarray:
-        return signal_features(np.stack([self._resampled(fill_gaps(values)) for values in series]))
+        resampled, features = (self._resampled(fill_gaps(values)) for values in series), []
+        while block := list(islice(resampled, max(1, BLOCK_VALUES // self.length))):
+            features.append(signal_features(np.stack(block)))
+        return np.concatenate(features)
 
     def _resampled(self, values: np.ndarray) -> np.ndarray:
         # Nearest values, since interpolating would smooth away the noise that may be what is judged.

@@ -6,7 +6,11 @@ from typing import Any
 
 from .base import InstructTSConfig
 
-DEFAULT_TEXT_ENCODER = "sentence-transformers/paraphrase-mpnet-base-v2"
+# What a new editor is trained with. Encoding a sentence with the paper's takes longer than all of a flow's edit.
+TEXT_ENCODERS = {
+    "flow": "sentence-transformers/all-MiniLM-L6-v2",
+    "paper": "sentence-transformers/paraphrase-mpnet-base-v2",
+}
 MIN_LENGTH, MAX_LENGTH = 8, 2048
 
 
@@ -44,7 +48,7 @@ class InstructTSEditorConfig(InstructTSConfig):
     statements: list[str] = field(default_factory=list)
     statement_attributes: list[int] = field(default_factory=list)
     statement_flows: list[int] = field(default_factory=list)
-    text_encoder: str | None = DEFAULT_TEXT_ENCODER
+    text_encoder: str | None = TEXT_ENCODERS["paper"]
     text_encoder_revision: str | None = None
     text_size: int = 768
     refusal_similarity: float = 0.0

@@ -110,6 +110,11 @@ class StatementHead(nn.Module):
         foreign = F.one_hot(torch.tensor(self.attributes, device=logits.device)).T == 0  # (attributes, statements)
         return torch.cat([said[:, None].masked_fill(foreign, -torch.inf), unsaid[..., None]], -1).log_softmax(-1)
 
+    def likeliest(self, embeddings: Tensor) -> Tensor:
+        """The likeliest `(batch, attributes)` levels: a statement's index, or -1 for unsaid."""
+        best = self(embeddings).argmax(-1)
+        return best.masked_fill(best == len(self.statements), -1)
+
     def log_likelihood(self, embeddings: Tensor, levels: Tensor) -> Tensor:
         """The log probability of each of `(batch, attributes)` levels: a statement's index, or -1 for unsaid."""
         return self(embeddings).gather(-1, levels[..., None] % (len(self.statements) + 1))[..., 0]

@@ -7,6 +7,7 @@ times. Another learns from that copy to jump between neighbouring knots, so that
 import math
 from functools import lru_cache
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +20,7 @@ EDGE_WIDTHS = (3, 12)  # of step detectors that it sees
 OUTLINE_SIZE = 12  # slow cosines that it reads and writes as a whole
 TIME_FREQUENCIES = 8
 HEAD_SIZE = 32
+KERNEL = 7
 
 
 def _zero_linear(inputs: int, outputs: int) -> nn.Linear:
@@ -48,7 +50,7 @@ def _fixed_filters(length: int, device: torch.device) -> tuple[Tensor, Tensor]:
 
 
 def _modulated(tokens: Tensor, modulation: Tensor) -> Tensor:
-    gain, shift = modulation[:, None].chunk(2, -1)
+    gain, shift = modulation.chunk(2, -1)
     return torch.addcmul(shift, F.layer_norm(tokens, tokens.shape[-1:]), 1 + gain)
 
 
@@ -60,21 +62,29 @@ class FlowBlock(nn.Module):
         self.heads = math.gcd(size, max(1, size // HEAD_SIZE))
         self.qkv = nn.Linear(size, 3 * size) if attends else None
         self.attended = _zero_linear(size, size) if attends else None
-        self.convolution = nn.Conv2d(size, size, (1, 7), padding=(0, 3), groups=size)  # 2-D for channels-last speed
+        # 2-D for channels-last speed
+        self.convolution = nn.Conv2d(size, size, (1, KERNEL), padding=(0, KERNEL // 2), groups=size)
         self.up = nn.Linear(size, 2 * size)
         self.down = _zero_linear(2 * size, size)
 
     def forward(self, tokens: Tensor, modulation: Tensor) -> Tensor:
-        """Update `(batch, tokens, size)` under a `modulation` of shape `(batch, 4 * size)`."""
+        """Update `(batch, tokens, size)` under a `modulation` of shape `(batch, 1, 4 * size)`."""
         first, second = modulation.chunk(2, -1)
         if self.qkv is not None and self.attended is not None:
-            mixed = self.qkv(_modulated(tokens, first)).unflatten(-1, (3, self.heads, -1))
-            query, key, value = mixed.permute(2, 0, 3, 1, 4)  # each (batch, heads, tokens, head size)
-            weights = (query @ key.mT * query.shape[-1] ** -0.5).softmax(-1)
-            tokens = tokens + self.attended((weights @ value).transpose(1, 2).flatten(2))
+            mixed = self.qkv(_modulated(tokens, first)).view(*tokens.shape[:2], 3, self.heads, -1)
+            query, key, value = mixed.permute(2, 0, 3, 1, 4).unbind()  # each (batch, heads, tokens, head size)
+            attended = F.scaled_dot_product_attention(query, key, value)
+            tokens = tokens + self.attended(attended.transpose(1, 2).flatten(2))
         hidden = _modulated(tokens, second)
-        hidden = hidden + self.convolution(hidden[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)[:, 0]
-        return tokens + self.down(F.silu(self.up(hidden)))
+        return tokens + self.down(F.silu(self.up(hidden + self._convolved(hidden))))
+
+    def _convolved(self, tokens: Tensor) -> Tensor:
+        convolution: Any = self.convolution
+        if len(tokens) > 1:
+            return convolution(tokens[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)[:, 0]
+        # For one series, setting up a convolution takes longer than these products.
+        neighbours = F.pad(tokens, (0, 0, KERNEL // 2, KERNEL // 2)).unfold(1, KERNEL, 1).mT
+        return (neighbours * convolution.weight.view(-1, KERNEL).T.contiguous()).sum(2) + convolution.bias
 
 
 class Flow(nn.Module):
@@ -120,7 +130,7 @@ class Flow(nn.Module):
             context + condition.to(dtype) @ self.statements + self.outline((state @ cosines / 2).flatten(1).to(dtype))
         )
         context = F.silu(self.mixer(F.silu(context)))
-        *modulations, last = self.modulation(context).split(4 * self.config.hidden_size, -1)
+        *modulations, last = self.modulation(context)[:, None].split(4 * self.config.hidden_size, -1)
 
         margins = (patch // 2, patch - patch // 2 + -length % patch)
         views = F.pad(torch.cat([state, *details, *edges], 1), margins, "replicate").unfold(-1, 2 * patch, patch)
@@ -164,21 +174,22 @@ class Flow(nn.Module):
             path[knot] = state if held is None else torch.where(held, path[knot], state)
         return path
 
-    def matching_loss(self, series: Tensor, observed: Tensor, condition: Tensor) -> Tensor:
-        """Flow matching on gapless `(batch, channels, length)` series, over the values that are `observed`."""
+    def matching_loss(self, series: Tensor, observed: Tensor, condition: Tensor, share: slice) -> Tensor:
+        """Flow matching on a `share` of gapless `(batch, channels, length)` series, over the `observed` values."""
         velocity, first = torch.randn_like(series) - series, 0.7 * self.config.knots[0]
         time = first + (1 - first) * torch.rand(len(series), 1, 1, device=series.device) ** 1.2
-        errors = self(series + time * velocity, time.flatten(), time.flatten(), condition) - velocity
+        state, time = (series + time * velocity)[share], time[share]
+        errors = self(state, time.flatten(), time.flatten(), condition[share]) - velocity[share]
         # Slow shapes are settled near the noise end, where their share of the error is small.
-        return (errors**2 * observed * (1 + 3 * time)).mean()
+        return (errors**2 * observed[share] * (1 + 3 * time)).mean()
 
-    def jump_loss(self, paths: Tensor, condition: Tensor) -> Tensor:
-        """The error of a random jump, either way, along each of `(knots, batch, channels, length)` paths."""
+    def jump_loss(self, paths: Tensor, condition: Tensor, share: slice) -> Tensor:
+        """The error of a random jump, either way, along a `share` of `(knots, batch, channels, length)` paths."""
         knots, rows = self._knots(paths[0])[:, 0], torch.arange(len(condition), device=paths.device)
         interval, back = torch.randint_like(rows, len(knots) - 1), torch.randint_like(rows, 2)
-        start, end = interval + back, interval + 1 - back
+        start, end, rows = (interval + back)[share], (interval + 1 - back)[share], rows[share]
         velocity = (paths[end, rows] - paths[start, rows]) / (knots[end] - knots[start])[:, None, None]
-        return F.mse_loss(self(paths[start, rows], knots[start], knots[end], condition), velocity)
+        return F.mse_loss(self(paths[start, rows], knots[start], knots[end], condition[share]), velocity)
 
     def _knots(self, batch: Tensor) -> Tensor:
         return torch.tensor(self.config.knots, device=batch.device)[:, None].expand(-1, len(batch))

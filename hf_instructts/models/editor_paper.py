@@ -24,12 +24,12 @@ class TwoTokenDecoder(nn.Module):
         self.norm = nn.LayerNorm(size)
         self.head = nn.Linear(size, math.prod(self.shape))
 
-    def forward(self, series: Tensor, text: Tensor) -> Tensor:
-        """Decode two embeddings of shape `(batch, embedding_size)` to `(batch, channels, length)`."""
+    def forward(self, series: Tensor, text: Tensor, share: slice = slice(None)) -> Tensor:
+        """Decode a `share` of two embeddings of shape `(batch, embedding_size)` to `(batch, channels, length)`."""
         index = torch.arange(series.shape[1], device=series.device)
         angles = torch.arange(2, device=series.device)[:, None] / 10_000 ** ((index - index % 2) / len(index))
         positions = torch.where(index % 2 == 0, angles.sin(), angles.cos()).to(series.dtype)
-        tokens = self.dropout(torch.stack([series, text], 1) + positions)
+        tokens = self.dropout(torch.stack([series, text], 1) + positions)[share]
         for block in self.blocks:
             tokens = block(tokens)
         return self.head(self.norm(tokens[:, 0])).unflatten(-1, self.shape)

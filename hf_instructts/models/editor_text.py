@@ -1,4 +1,4 @@
-"""Sentences: how text is cut into them, their frozen vectors, and which statements they make."""
+"""Sentences: how text is cut into them, and their frozen vectors."""
 
 import os
 import re
@@ -8,14 +8,12 @@ from typing import Any
 
 import numpy as np
 from huggingface_hub import snapshot_download
-from scipy.optimize import linear_sum_assignment
 
 from .base import fetching
 
 BUNDLED = "./text_encoder"  # an encoder from a local folder travels inside the checkpoint, under this name
 SPELLING_SIZE = 2048
 CACHE_SIZE = 50_000
-PLAUSIBLE = 0.02  # a reading with a lower probability is no reading
 
 _BOUNDARY = re.compile(r"(?<=[.!?])(?<!\bvs\.)(?<!\b\w\.\w\.)\s+|[;\n。]+")
 _ASSIGNMENTS = re.compile(r",\s*(?=[\w ]+=)")
@@ -88,34 +86,3 @@ class SentenceVectors:
             vectors = self.model.encode(new, normalize_embeddings=True, device=str(device), show_progress_bar=False)
             self._cache.update(zip(new, np.asarray(vectors, np.float32), strict=True))
         return np.stack([self._cache[text] for text in texts])
-
-
-def resolve_readings(sentences: Sequence[str], probabilities: np.ndarray) -> np.ndarray:
-    """Settle what an instruction says about each attribute.
-
-    Sentences usually speak of different attributes, so an unsure one yields to a sure one and takes its next reading.
-
-    Args:
-        sentences: The instruction's sentences.
-        probabilities: Shape `(sentences, attributes, statements)`: that the sentence makes the statement.
-
-    Returns:
-        Shape `(attributes,)`: a statement's index, or -1 where nothing is said.
-
-    Raises:
-        ValueError: If two sentences can only be read as contradicting each other.
-    """
-    best, sureness = probabilities.argmax(-1), probabilities.max(-1)  # (sentences, attributes)
-    speaker = np.where(sureness.max(0) > 0.5, sureness.argmax(0), -1)
-    for sentence, attribute in zip(*linear_sum_assignment(-np.log(sureness + 1e-9)), strict=True):
-        if sureness[sentence, attribute] >= PLAUSIBLE:
-            speaker[attribute] = sentence
-    for sentence in np.setdiff1d(range(len(sentences)), speaker):
-        attribute = sureness[sentence].argmax()
-        if speaker[attribute] < 0:
-            speaker[attribute] = sentence
-        elif best[sentence, attribute] != best[speaker[attribute], attribute]:
-            raise ValueError(
-                f"{sentences[speaker[attribute]]!r} and {sentences[sentence]!r} were read as contradicting each other."
-            )
-    return np.where(speaker < 0, -1, best[speaker, np.arange(len(speaker))])

@@ -1,13 +1,14 @@
 """Between users' units and the network's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import skew
+from transformers.utils.logging import tqdm
 
 SCALINGS = ("auto", "global", "series", "none")
 MAX_SKEW = 1.5
+POOLED_VALUES = 2**22  # the sample in which a long tail is looked for
 MAX_SPREAD_RATIO = 50
 MARGIN = 1.25  # how far past the training series' spreads a window may go before it is rescaled
 
@@ -25,39 +26,58 @@ def fit_units(series: Sequence[np.ndarray], scaling: str = "auto") -> dict[str, 
         raise ValueError(f"`scaling` must be one of {SCALINGS}, not {scaling!r}.")
     channels = len(series[0])
     units = Units(np.zeros(channels), np.zeros(channels), np.ones(channels))
+    counts, means, deviations, lowest = _moments(series, units)
     if scaling == "auto":
-        small, large = np.quantile([np.nanstd(values - _levels(values)) for values in series], [0.1, 0.9])
-        scaling = "series" if 0 < MAX_SPREAD_RATIO * small < large and _mostly_sized(series) else "auto"
+        spreads = np.sqrt((counts * deviations**2).sum(-1) / counts.sum(-1))
+        small, large = np.quantile(spreads, [0.1, 0.9])
+        if 0 < MAX_SPREAD_RATIO * small < large:
+            # Sizes differ if levels do too. Quiet and busy series around one level are of one size.
+            small, large = np.quantile([np.nanmean(np.abs(values)) for values in series], [0.1, 0.9])
+            scaling = "series" if MAX_SPREAD_RATIO * small < large else "auto"
     if scaling == "auto":
-        pooled = np.concatenate(series, -1)
-        low, middle = np.nanquantile(pooled, [0.01, 0.5], axis=-1)
-        tailed = (np.nanstd(pooled, -1) > 0) & (low >= 0) & (middle > 0)
-        tailed[tailed] = [skew(channel[~np.isnan(channel)]) > MAX_SKEW for channel in pooled[tailed]]
-        units.knee = np.where(tailed, middle / 4, 0)
+        units.knee = _knees(series, counts.sum())
+    if units.knee.any():
+        _, means, deviations, _ = _moments(series, units)
     if scaling != "none":
-        pooled = units.encode(np.concatenate(series, -1))
-        deviation = np.nanstd(pooled, -1)
-        units.center, units.scale = np.nan_to_num(np.nanmean(pooled, -1)), np.where(deviation > 0, deviation, 1)
+        shares = counts / np.maximum(counts.sum(0), 1)
+        units.center = (shares * means).sum(0)
+        deviation = np.sqrt((shares * (deviations**2 + (means - units.center) ** 2)).sum(0))
+        units.scale = np.where(deviation > 1e-12 * np.abs(units.center), deviation, 1)
     levels, spreads = np.zeros((2, channels)), np.ones((2, channels))
     if scaling != "series":
-        encoded = [np.ma.masked_invalid(units.encode(values)) for values in series]
-        means = np.ma.stack([values.mean(-1) for values in encoded])
-        deviations = np.ma.stack([values.std(-1) for values in encoded])
+        means = np.ma.masked_where(counts == 0, (means - units.center) / units.scale)
+        deviations = np.ma.masked_where(counts == 0, deviations / units.scale)
         levels = np.ma.stack([means.min(0), means.max(0)]).filled(0)
         spreads = np.ma.stack([deviations.min(0) / MARGIN**4, deviations.max(0) * MARGIN]).filled(1)
     fitted = {"knee": units.knee, "center": units.center, "scale": units.scale, "levels": levels, "spreads": spreads}
-    fitted["signed"] = np.any([(values < 0).any(-1) for values in series], 0)
+    fitted["signed"] = (lowest < 0).any(0)
     return {name: values.tolist() for name, values in fitted.items()}
 
 
-def _levels(values: np.ndarray) -> np.ndarray:
-    return np.ma.masked_invalid(values).mean(-1).filled(0)[:, None]
+def _moments(series: Sequence[np.ndarray], units: "Units") -> np.ndarray:
+    """The count, mean, deviation and lowest of each series' scaled values: `(4, series, channels)`, 0 if none."""
+    moments = np.zeros((4, len(series), len(units.knee)))
+    for row, values in enumerate(tqdm(series, "Measuring series", delay=2, leave=False)):
+        values = units.encode(values) if units.knee.any() else values
+        known = ~np.isnan(values)
+        values, count = np.where(known, values, 0), known.sum(-1)
+        mean = values.sum(-1) / np.maximum(count, 1)
+        variance = ((values - mean[:, None]) ** 2 * known).sum(-1) / np.maximum(count, 1)
+        moments[:, row] = count, mean, np.sqrt(variance), values.min(-1)
+    return moments
 
 
-def _mostly_sized(series: Sequence[np.ndarray]) -> bool:
-    """Whether levels differ as spreads do. Quiet and busy series around one level are of one size."""
-    small, large = np.quantile([np.nanmean(np.abs(values)) for values in series], [0.1, 0.9])
-    return bool(MAX_SPREAD_RATIO * small < large)
+def _knees(series: Iterable[np.ndarray], total: float) -> np.ndarray:
+    """For each channel, a quarter of its median if it is positive with a long upper tail, and otherwise 0."""
+    random = np.random.default_rng(0)
+    pooled = np.concatenate([x[:, random.random(x.shape[1]) < POOLED_VALUES / total] for x in series], -1)
+    knees = np.zeros(len(pooled))
+    for index, channel in enumerate(pooled):
+        if len(known := channel[~np.isnan(channel)]) and np.ptp(known) > 0:
+            low, middle = np.quantile(known, [0.01, 0.5])
+            skew = np.mean(((known - known.mean()) / known.std()) ** 3)
+            knees[index] = middle / 4 if low >= 0 and middle > 0 and skew > MAX_SKEW else 0
+    return knees
 
 
 @dataclass

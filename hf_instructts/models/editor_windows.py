@@ -1,6 +1,7 @@
 """Fit a series of any length, with gaps, to networks that take one length, and join their answers without seams."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -26,6 +27,11 @@ def prepare(
     scaled, starts = fill_gaps(units.encode(values)), window_starts(values.shape[1], config.length, span)
     windows, factors = units.into_range(cut(extend(scaled, config.length, units.is_level_free), starts, config.length))
     return windows, starts, factors, scaled
+
+
+def first_windows(series: Iterable[np.ndarray], config: InstructTSEditorConfig) -> np.ndarray:
+    """The first window of each `(channels, time)` series, as `prepare` makes it: `(series, channels, length)`."""
+    return np.stack([prepare(values, config)[0][0].copy() for values in series])
 
 
 def fill_gaps(values: np.ndarray) -> np.ndarray:

@@ -3,23 +3,29 @@
 import logging
 
 import numpy as np
+import torch
 from datasets import DatasetDict
 from huggingface_hub import ModelCard
 from transformers import set_seed
 
 from ..data.conditions import Conditions
+from ..data.loading import load_series_dataset
+from ..data.series_column import sample_rows
 from ..evaluation.edit_suite import EditSuite
 from ..models.modeling_editor import InstructTSEditor
 from ..models.pipeline_editing import TimeSeriesEditingPipeline
 from .editor_arguments import EditorArguments
-from .editor_data import Rows, load_splits, make_examples, new_editor, paraphrases_of, read_rows, split_off_validation
+from .editor_data import new_editor, paraphrases_of
+from .editor_examples import make_examples
 from .editor_few_shot import few_shot_trainer
+from .editor_rows import Rows, as_windows, read_rows, split_rows
 from .editor_trainer import EditorTrainer
 from .runs import build_model_card, check_output_dir, parse_arguments, public_name, save_run, train_or_resume
 
 logger = logging.getLogger(__name__)
 
 COMMAND = "instructts train editor"
+VALIDATION_ROWS = 10_000
 
 
 def train_editor(
@@ -37,26 +43,33 @@ def train_editor(
     """
     check_output_dir(args)
     set_seed(args.seed)
-    splits = load_splits(args) if dataset is None else dataset
+    splits = load_series_dataset(args.dataset_name or "", args.dataset_config) if dataset is None else dataset
     if "train" not in splits:
         raise ValueError(f"The data set has no train split; its splits are {list(splits)}.")
-    train = read_rows(splits, "train", args)  # before splitting, so that bad rows have the user's numbers
+    windows = as_windows(splits["train"], args, args.window_length)
+    train = read_rows(windows, "train", args)
     if args.model_name_or_path:
-        trainer = few_shot_trainer(InstructTSEditor.from_pretrained(args.model_name_or_path), train, args)
+        base = InstructTSEditor.from_pretrained(args.model_name_or_path, dtype=torch.float32).to(args.device)
+        trainer = few_shot_trainer(base, train, args)
     else:
-        if "validation" not in splits:
-            splits = split_off_validation(splits, args, args.validation_fraction)
-            train = read_rows(splits, "train", args)
-        validation = read_rows(splits, "validation", args)
+        if "validation" in splits:
+            validation = read_rows(as_windows(splits["validation"], args, args.window_length), "validation", args)
+        else:
+            train, validation = map(train.select, split_rows(windows, args, args.window_length))
+        validation = validation.select(sample_rows(len(validation.series), VALIDATION_ROWS))
         model, conditions = new_editor(train, validation, args)
-        parts = zip((train, validation), np.split(conditions.levels, [len(train.series)]), strict=True)
-        examples = [make_examples(model, *part, conditions.phrasings, paraphrases_of(args)) for part in parts]
+        texts = (conditions.phrasings, paraphrases_of(args))
+        examples = [
+            make_examples(model, rows.series, rows.descriptions, levels, *texts, args.output_dir)
+            for rows, levels in zip((train, validation), np.split(conditions.levels, [len(train.series)]), strict=True)
+        ]
         trainer = EditorTrainer(model, args, *examples)  # type: ignore[arg-type]
     model = trainer.editor
     if args.should_save:
         logger.warning(f"Learning from {len(train.series):,} series:\n{_list_statements(model)}")
-    settings = (args.gamma, args.first_phase, args.text_encoder, args.paraphrases)
-    train_or_resume(trainer, f"{trainer.train_dataset.fingerprint()}{settings}")
+    settings = (args.gamma, args.first_phase, args.text_encoder, args.model_name_or_path, model.config.statements)
+    train_or_resume(trainer, repr((trainer.train_dataset.fingerprint(), settings, paraphrases_of(args))))
+    model = trainer.accelerator.unwrap_model(model, keep_fp32_wrapper=False)
     model.eval()
     if args.should_save:
         figures = {}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from transformers.hf_argparser import HfArg
 
-from ..models.configuration_editor import DEFAULT_TEXT_ENCODER
+from ..models.configuration_editor import MAX_LENGTH, MIN_LENGTH, TEXT_ENCODERS
 from .runs import RunArguments
 
 
@@ -30,7 +30,7 @@ class EditorArguments(RunArguments):
         default=None, help="For a long table: points between windows. By default their length."
     )
     window_length: int | None = HfArg(
-        default=None, help="Points that the editor sees at once. By default the median series' length."
+        default=None, help="Points that the editor sees at once, 8 to 2,048. By default the median series' length."
     )
     time_column: str | None = HfArg(
         default=None, help="Orders a long table. The latest rows become the validation split."
@@ -46,8 +46,10 @@ class EditorArguments(RunArguments):
         default=None, help="A trained editor to teach new conditions from a few examples."
     )
     decoder: str = HfArg(default="flow", help='"flow", or "paper" for the two-token transformer.')
-    text_encoder: str = HfArg(
-        default=DEFAULT_TEXT_ENCODER, help='A sentence-transformers model, or "none" for attribute vectors.'
+    text_encoder: str | None = HfArg(
+        default=None,
+        help='A sentence-transformers model, or "none" for attribute vectors. By default '
+        + ", ".join(f"{name} ({decoder})" for decoder, name in TEXT_ENCODERS.items()),
     )
     scaling: str = HfArg(
         default="auto", help='"global", "series" (each by its own mean and spread), "none" or "auto".'
@@ -79,3 +81,13 @@ class EditorArguments(RunArguments):
     eval_strategy: str = HfArg(default="steps", help="When to compute the validation loss.")
     eval_steps: float | None = HfArg(default=0.2, help="Steps between validations, or a share of all steps.")
     ddp_find_unused_parameters: bool | None = HfArg(default=True, help="Some weights rest during the first phase.")
+
+    def __post_init__(self) -> None:
+        if self.decoder not in TEXT_ENCODERS:
+            raise ValueError(f"--decoder must be 'flow' or 'paper', not {self.decoder!r}.")
+        if self.window_length is not None and not MIN_LENGTH <= self.window_length <= MAX_LENGTH:
+            raise ValueError(f"--window_length must be {MIN_LENGTH} to {MAX_LENGTH:,}, not {self.window_length:,}.")
+        if self.first_phase is not None and not 0 <= self.first_phase < 1:
+            raise ValueError(f"--first_phase must be from 0 up to, but not including, 1; it is {self.first_phase}.")
+        self.text_encoder = self.text_encoder or TEXT_ENCODERS[self.decoder]
+        super().__post_init__()

@@ -1,16 +1,21 @@
 """Teach a trained editor new conditions from a few examples, without its training data."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 import torch
 
+from ..data.conditions import Description, distinct
 from ..models.editing import EditRequest
+from ..models.editor_edits import SOLVER_STEPS
 from ..models.editor_text import sentence_key, spelling_vectors
-from ..models.modeling_editor import SOLVER_STEPS, InstructTSEditor
+from ..models.modeling_editor import InstructTSEditor
 from .editor_arguments import EditorArguments
-from .editor_data import Rows, make_examples, mean_vectors, paraphrases_of
+from .editor_data import mean_vectors, paraphrases_of
+from .editor_examples import make_examples
+from .editor_rows import Rows
 from .editor_trainer import EditorTrainer
 
 MAX_NEW_STATEMENTS = 8
@@ -29,30 +34,34 @@ def few_shot_trainer(base: InstructTSEditor, examples: Rows, args: EditorArgumen
     edited towards the known levels, and everything is tuned on the results.
     """
     config, paraphrases = base.config, paraphrases_of(args)
-    sentences = [list(description.values()) for description in examples.descriptions]
+    kinds, kind_of_row = distinct(examples.descriptions)
+    sentences = [list(description.values()) for description in kinds]
     new = _new_statements(base, sentences)
-    model = _with_statements(base, new)
+    model = _with_statements(base, new).to(base.device)
     others = {sentence_key(sentence): texts for sentence, texts in paraphrases.items()}
     phrasings = [[text, *others.get(sentence_key(text), [])] for text in model.config.statements]
     if config.text_encoder:
         model.statement_vectors[len(config.statements) :] = mean_vectors(model, phrasings[len(config.statements) :])
-    levels = np.stack([model.read("\n".join(texts)) for texts in sentences])
+    levels = np.stack([model.read("\n".join(texts)) for texts in sentences])[kind_of_row]
 
     if config.decoder == "flow":
         inferred = base.infer_levels(examples.series)
         known = levels[:, : config.num_attributes]
         known[known < 0] = inferred[known < 0]
         replayed, replayed_levels = _replay(base, model.config.num_attributes, args.seed)
-        repeats = max(1, REPLAYED // len(levels))
-        rows = Rows(examples.series * repeats + replayed, [])
-        levels = np.concatenate([np.tile(levels, (repeats, 1)), replayed_levels])
+        # About half of all that is seen are examples, however few or many there are.
+        repeats, replays = max(1, REPLAYED // len(levels)), max(1, len(levels) // REPLAYED)
+        series: Iterator[np.ndarray] = chain(*[examples.series] * repeats, *[replayed] * replays)
+        descriptions: list[Description] = []
+        levels = np.concatenate([np.tile(levels, (repeats, 1)), np.tile(replayed_levels, (replays, 1))])
     else:
-        rows, levels = _edited_towards_known(base, model, examples, levels)
+        series, descriptions, levels = _edited_towards_known(base, model, examples, levels)
         model.reconstruction_weight.fill_(PAPER_RECONSTRUCTION_WEIGHT)
     if args.max_steps <= 0 and not args.num_train_epochs:
         args.max_steps = STEPS[config.decoder]
     args.learning_rate = args.learning_rate or LEARNING_RATES[config.decoder]
-    return EditorTrainer(model, args, make_examples(model, rows, levels, phrasings, {}), shift=SHIFT)
+    train = make_examples(model, series, descriptions, levels, phrasings, {}, args.output_dir)
+    return EditorTrainer(model, args, train, shift=SHIFT)
 
 
 def _new_statements(base: InstructTSEditor, descriptions: Sequence[Sequence[str]]) -> dict[str, int]:
@@ -71,7 +80,8 @@ def _new_statements(base: InstructTSEditor, descriptions: Sequence[Sequence[str]
         taken = {attribute_of.get(other) for keys in beside if key in keys for other in keys}
         candidates = [*config.statements, *new]
         attributes = np.array([*config.statement_attributes, *new.values()])
-        vectors = (base.sentence_vectors if config.text_encoder else spelling_vectors)([sentence, *candidates])
+        texts = [sentence, *candidates]
+        vectors = base.sentence_vectors(texts, base.device) if config.text_encoder else spelling_vectors(texts)
         similarity = np.where([attribute in taken for attribute in attributes], -np.inf, vectors[1:] @ vectors[0])
         is_related = similarity.max() >= config.refusal_similarity
         attribute_of[key] = new[sentence] = int(
@@ -111,7 +121,8 @@ def _replay(base: InstructTSEditor, num_attributes: int, seed: int) -> tuple[lis
     config = base.config
     path = torch.randn(REPLAYED, config.num_channels, config.length).expand(len(config.knots), -1, -1, -1)
     with torch.no_grad():
-        path = base.flows[-1].from_noise(path, base.condition(torch.from_numpy(levels)), SOLVER_STEPS)
+        condition = base.condition(torch.from_numpy(levels).to(base.device))
+        path = base.flows[-1].from_noise(path.to(base.device), condition, SOLVER_STEPS).cpu()
     series = [base.units.decode(values / (1 - config.knots[0])) for values in path[0].double().numpy()]
     padding = ((0, 0), (0, num_attributes - levels.shape[1]))
     return series, np.pad(levels, padding, constant_values=-1)
@@ -119,18 +130,19 @@ def _replay(base: InstructTSEditor, num_attributes: int, seed: int) -> tuple[lis
 
 def _edited_towards_known(
     base: InstructTSEditor, model: InstructTSEditor, examples: Rows, levels: np.ndarray
-) -> tuple[Rows, np.ndarray]:
+) -> tuple[Iterator[np.ndarray], list[Description], np.ndarray]:
     """The examples, and each one edited at three strengths towards every known level of its new attribute."""
     known = len(base.config.statements)
-    rows, all_levels = Rows(list(examples.series), list(examples.descriptions)), list(levels)
-    for values, row in zip(examples.series, levels, strict=True):
+    edits, descriptions, all_levels = [], list(examples.descriptions), list(levels)
+    for row, said in enumerate(levels):
         for statement, attribute in enumerate(base.config.statement_attributes):
-            if row[attribute] >= known:
-                target = np.where(row >= known, -1, row)
+            if said[attribute] >= known:
+                target = np.where(said >= known, -1, said)
                 target[attribute] = statement
                 sentences = [model.config.statements[index] for index in target if index >= 0]
-                results = base.edit([EditRequest(values, " ".join(sentences), weight) for weight in PAPER_WEIGHTS])
-                rows.series += [result.values for result in results]
-                rows.descriptions += [dict(enumerate(sentences))] * len(results)
-                all_levels += [target] * len(results)
-    return rows, np.stack(all_levels)
+                edits.append((row, " ".join(sentences)))
+                descriptions += [dict(enumerate(sentences))] * len(PAPER_WEIGHTS)
+                all_levels += [target] * len(PAPER_WEIGHTS)
+    requests = ([EditRequest(examples.series[row], text, weight) for weight in PAPER_WEIGHTS] for row, text in edits)
+    edited = (result.values for three in requests for result in base.edit(three))
+    return chain(examples.series, edited), descriptions, np.stack(all_levels)

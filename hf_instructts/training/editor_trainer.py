@@ -7,12 +7,14 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils.data import RandomSampler
 from transformers import Trainer
 
+from ..models.editor_edits import SOLVER_STEPS, WINDOWS_PER_PASS
 from ..models.editor_paper import balancing_weight
-from ..models.modeling_editor import SOLVER_STEPS, InstructTSEditor
+from ..models.modeling_editor import InstructTSEditor
 from .editor_arguments import EditorArguments
-from .editor_data import Examples
+from .editor_examples import Examples
 from .muon import MuonAdamW
 
 LEARNING_RATES = {"flow": 3e-3, "paper": 1e-4}
@@ -30,6 +32,9 @@ class EditorTrainer(Trainer):
 
     The flow first learns its velocity, with the encoders, and then its jumps from its own paths. The paper's decoder
     first aligns its encoders, and then also reconstructs.
+
+    Several processes give the model that one gives with the same total batch. Each reads the whole batch, draws the
+    same random numbers and runs the small encoders on all of it, and then decodes its own share.
 
     Args:
         model: The editor.
@@ -49,26 +54,27 @@ class EditorTrainer(Trainer):
         **kwargs: Any,
     ) -> None:
         self.editor, self.shift, decoder = model, shift, model.config.decoder
-        batch = args.train_batch_size * args.world_size * args.gradient_accumulation_steps
-        self.epoch_steps = math.ceil(len(train) / batch)
+        self.whole_batch = args.train_batch_size * args.world_size
+        self.epoch_steps = max(1, len(train) // (self.whole_batch * args.gradient_accumulation_steps))
         if args.max_steps <= 0:
             default = min(MAX_STEPS, max(MIN_STEPS, EPOCHS * self.epoch_steps))
             args.max_steps = math.ceil(args.num_train_epochs * self.epoch_steps) if args.num_train_epochs else default
         args.num_train_epochs = args.max_steps / self.epoch_steps
         args.learning_rate = args.learning_rate or LEARNING_RATES[decoder]
         share = FIRST_PHASES[decoder] if args.first_phase is None else args.first_phase
-        if not 0 <= share < 1:
-            raise ValueError(f"--first_phase must be from 0 up to, but not including, 1; it is {share}.")
         self.second_phase_start = int(share * args.max_steps)
         self.is_tuning = bool(args.model_name_or_path)
         if self.is_tuning:  # one phase: the flow's first, or the paper's second
             self.second_phase_start = args.max_steps if decoder == "flow" else 0
         self._paths: tuple[int, Tensor, Tensor] | None = None
-        # A last batch of one row would break batch norm.
-        args.dataloader_drop_last = args.dataloader_drop_last or len(train) % args.train_batch_size == 1 < len(train)
         if validation is None:
             args.eval_strategy = "no"
         super().__init__(model, args, list, train_dataset=train, eval_dataset=validation, **kwargs)
+
+    def _get_train_sampler(self, train_dataset: Any = None) -> RandomSampler:
+        """An epoch is whole steps: the few windows left over differ each time, and too few windows are repeated."""
+        size = self.epoch_steps * self.whole_batch * self.args.gradient_accumulation_steps
+        return RandomSampler(self.train_dataset, num_samples=size)
 
     def create_optimizer(self, *args: Any, **kwargs: Any) -> torch.optim.Optimizer:
         if self.optimizer is not None or self.editor.config.decoder == "paper":
@@ -98,57 +104,79 @@ class EditorTrainer(Trainer):
         return self.lr_scheduler
 
     def compute_loss(self, model: Any, inputs: list[int], return_outputs: bool = False, **kwargs: Any) -> Any:
-        examples = self.train_dataset if model.training else self.eval_dataset
-        batch, steps_in = examples.batch(inputs), self.state.global_step - self.second_phase_start
-        text_index = batch.pop("text_index")
-        if self.editor.config.decoder == "paper":
-            batch["text"] = examples.text[text_index]
-            outputs = model(**self._prepare_input(batch), reconstruct=steps_in >= 0)
-            if model.training:
-                self._follow_paper_schedule(steps_in, outputs)
-        elif model.training and steps_in >= 0:
-            outputs = model(**self._sample_paths(steps_in, len(inputs)))
+        if model.training:
+            rows = self.accelerator.gather(torch.tensor(inputs, device=self.args.device)).tolist()
+            first = self.args.process_index * len(inputs)
+            with self._seeded(self.state.global_step, *rows):
+                outputs = self._losses(model, self.train_dataset, rows, slice(first, first + len(inputs)))
         else:
-            if model.training:
-                batch.update(_augment(batch["series"], batch["observed"], self.shift))
-            outputs = model(**self._prepare_input(batch | _sample_sentences(examples)))
+            with self._seeded(inputs[0]):  # the same noise at every validation
+                outputs = self._losses(model, self.eval_dataset, inputs, slice(None))
         return (outputs.loss, outputs) if return_outputs else outputs.loss
 
+    @torch.no_grad()
     def prediction_step(self, model: Any, inputs: list[int], *args: Any, **kwargs: Any) -> tuple[Tensor, None, None]:
-        with self._seeded(inputs[0]):  # the same noise at every validation
-            return self.compute_loss(model, inputs).detach(), None, None
+        return self.compute_loss(model, inputs), None, None
+
+    def _losses(self, model: Any, examples: Examples, rows: list[int], share: slice) -> Any:
+        steps_in = self.state.global_step - self.second_phase_start
+        if self.editor.config.decoder == "flow" and model.training and steps_in >= 0:
+            return model(**self._sample_paths(steps_in, len(rows)), share=share)
+        batch = examples.batch(rows)
+        text_index = batch.pop("text_index")
+        if self.editor.config.decoder == "flow":
+            if model.training:
+                batch.update(_augment(batch["series"], batch["observed"], self.shift))
+            return model(
+                **self._prepare_input(batch | sample_sentences(examples.text, examples.text_levels)), share=share
+            )
+        batch["text"] = examples.text[text_index]
+        outputs = model(**self._prepare_input(batch), reconstruct=steps_in >= 0, share=share)
+        if model.training:
+            self._follow_paper_schedule(steps_in, outputs)
+        return outputs
 
     def _sample_paths(self, steps_in: int, count: int) -> dict[str, Tensor]:
-        """Draw from the flow's paths: of training series to noise, and from there to another series' description."""
-        editor, flow, block = self.editor, self.editor.flows[0], steps_in // PATH_STEPS
+        """Draw from the flow's paths, which are made afresh every `PATH_STEPS` steps."""
+        block = steps_in // PATH_STEPS
         if steps_in == 0 and self._paths is None:
-            editor.jumps.load_state_dict(flow.state_dict())
+            self.editor.jumps.load_state_dict(self.editor.flows[0].state_dict())
         if self._paths is None or self._paths[0] != block:
             steps = min(PATH_STEPS, self.args.max_steps - self.second_phase_start)
-            wanted = math.ceil(steps * self.args.train_batch_size / JUMPS_PER_PATH / 2)
-            paths, levels = [], []
-            # Seeded by the step, so that a resumed run makes the same paths again.
-            with self._seeded(hash((self.args.seed, self.args.process_index, block))):
-                for rows in torch.randint(len(self.train_dataset), (wanted,)).split(
-                    64 if self.args.use_cpu else wanted
-                ):
-                    batch = self.train_dataset.batch(rows)
-                    series = _augment(batch["series"], batch["observed"], self.shift)["series"].to(self.args.device)
-                    source = batch["levels"].to(self.args.device)
-                    target = torch.where(torch.rand_like(source.float()) < 0.5, source.roll(1, 0), source)
-                    there = flow.to_noise(series, torch.randn_like(series), editor.condition(source), SOLVER_STEPS)
-                    paths += [there, flow.from_noise(there, editor.condition(target), SOLVER_STEPS)]
-                    levels += [source, target]
-            self._paths = (block, torch.cat(paths, 1), torch.cat(levels))
+            batch = self.whole_batch * self.args.gradient_accumulation_steps
+            with self._seeded(block):  # so that a resumed run makes the same paths again
+                self._paths = (block, *self._make_paths(math.ceil(steps * batch / JUMPS_PER_PATH / 2)))
         _, all_paths, all_levels = self._paths
         rows = torch.randint(len(all_levels), (count,))
         return {"paths": all_paths[:, rows], "levels": all_levels[rows]}
 
+    @torch.no_grad()
+    def _make_paths(self, count: int) -> tuple[Tensor, Tensor]:
+        """Run `count` training windows to noise, and from there to another's description.
+
+        Returns:
+            The paths `(knots, 2 * count, channels, length)`, and their levels `(2 * count, attributes)`.
+        """
+        args, editor, flow = self.args, self.editor, self.editor.flows[0]
+        batch = self.train_dataset.batch(torch.randint(len(self.train_dataset), (count,)).tolist())
+        series, source = _augment(batch["series"], batch["observed"], self.shift)["series"], batch["levels"]
+        target = torch.where(torch.rand(source.shape) < 0.5, source.roll(1, 0), source)
+        series, noise, source, target = self._prepare_input([series, torch.randn_like(series), source, target])
+        size = math.ceil(count / args.world_size)
+        own = torch.arange(args.process_index * size, (args.process_index + 1) * size) % count
+        paths = []
+        for rows in own.split(WINDOWS_PER_PASS if args.use_cpu else size):
+            there = flow.to_noise(series[rows], noise[rows], editor.condition(source[rows]), SOLVER_STEPS)
+            back = flow.from_noise(there, editor.condition(target[rows]), SOLVER_STEPS)
+            paths.append(torch.stack([there, back]).movedim(2, 0))  # (rows, 2, knots, channels, length)
+        gathered = self.accelerator.gather(torch.cat(paths).contiguous())[:count]
+        return gathered.flatten(0, 1).movedim(1, 0), torch.stack([source, target], 1).flatten(0, 1)
+
     @contextmanager
-    def _seeded(self, seed: int) -> Iterator[None]:
-        """Work without gradients, and without using up any of training's random numbers."""
-        with torch.no_grad(), torch.random.fork_rng([self.args.device] if self.args.device.type == "cuda" else []):
-            torch.manual_seed(seed)
+    def _seeded(self, *keys: int) -> Iterator[None]:
+        """Draw random numbers that depend only on the run's seed and `keys`, and so are alike in every process."""
+        with torch.random.fork_rng([self.args.device] if self.args.device.type == "cuda" else []):
+            torch.manual_seed(hash((self.args.seed, *keys)))
             yield
 
     def _prepare_inputs(self, inputs: list[int]) -> list[int]:
@@ -168,16 +196,17 @@ class EditorTrainer(Trainer):
             losses = self.accelerator.reduce(
                 torch.stack([outputs.alignment_loss, outputs.decoder_loss]).detach(), "mean"
             )
-            self.editor.reconstruction_weight.fill_(balancing_weight(*losses.tolist(), self.args.gamma))  # type: ignore
+            if losses.isfinite().all():  # otherwise the run is about to stop, with its cause
+                self.editor.reconstruction_weight.fill_(balancing_weight(*losses.tolist(), self.args.gamma))  # type: ignore
 
 
-def _sample_sentences(examples: Examples) -> dict[str, Tensor]:
+def sample_sentences(features: Tensor, said: Tensor) -> dict[str, Tensor]:
     """Draw sentences, and join some pairs that speak of different attributes, as "London in winter" does."""
-    first, second = torch.randint(len(examples.text), (2, SENTENCES_PER_STEP))
-    text, levels, other = examples.text[first], examples.text_levels[first], examples.text_levels[second]
+    first, second = torch.randint(len(features), (2, SENTENCES_PER_STEP))
+    text, levels, other = features[first], said[first], said[second]
     joined = ((levels < 0) | (other < 0)).all(1) & (other >= 0).any(1) & (torch.arange(len(first)) < JOINED_SENTENCES)
     # The mean-pooled vector of two clauses is close to the sum of theirs.
-    text[joined] = (text[joined] + examples.text[second[joined]]) * 0.6
+    text[joined] = (text[joined] + features[second[joined]]) * 0.6
     levels[joined] = torch.maximum(levels, other)[joined]
     return {"text": text, "text_levels": levels}
 
