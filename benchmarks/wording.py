@@ -16,7 +16,7 @@ import pandas as pd
 from transformers import pipeline
 
 import hf_instructts
-from hf_instructts.models.component_edits import apply_edits
+from hf_instructts.models.component_edits import Job, apply_edits
 from hf_instructts.models.edit import Edit
 from hf_instructts.models.editing import EditRequest
 from hf_instructts.models.read_places import Place
@@ -73,7 +73,9 @@ def wanted_changes(expected: str, series: pd.Series) -> list[np.ndarray]:
         for covers in (False, True)[: 1 + ("span=" in reading)] if reading.strip() != "refuse" else ():
             edits = [expected_edit(spec, series, covers) for spec in reading.split(" ; ")]
             try:
-                result = apply_edits(values, edits, Timeline(len(series), series.index), EditRequest(values, ""))
+                (result,) = apply_edits(
+                    [Job(values, edits, Timeline(len(series), series.index), EditRequest(values, ""))]
+                )
             except ValueError:
                 continue  # the editor cannot do what was meant, so no answer is right
             changes.append(result.values[0] - values[0])

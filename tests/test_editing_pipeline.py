@@ -37,6 +37,7 @@ def any_series(draw):
 
 @given(any_series(), st.sampled_from(INSTRUCTIONS))
 def test_strength_scales_the_change_and_gaps_stay(edit, values, instruction):
+    values[0] = min(values[0], -0.1)  # or else zero would be a floor
     original = values.copy()
     none, half, whole = (edit(values, instruction, strength=s)["series"] for s in (0, 0.5, 1))
     np.testing.assert_array_equal(values, original)
@@ -57,6 +58,7 @@ def test_values_outside_the_span_come_back_exactly(edit, values, instruction, sh
 @given(any_series(), st.sampled_from(INSTRUCTIONS), st.sampled_from([(1, 1e9), (1e-9, 0), (1e12, -3e12)]))
 def test_a_change_of_units_gives_the_same_edit(edit, values, instruction, units):
     scale, offset = units
+    values[0] = min(values[0], -0.1)  # or else zero would be a floor, which has no place in other units
     converted = (edit(values * scale + offset, instruction)["series"] - offset) / scale
     np.testing.assert_allclose(converted, edit(values, instruction)["series"], atol=2e-3)
 
@@ -125,6 +127,39 @@ def test_a_stream_is_read_as_it_is_needed(edit, values):
     assert next(edit(endless, "Add noise.")) == edit(values.tolist(), "Add noise.")
 
 
+def test_series_of_one_length_are_edited_together_as_they_are_alone(edit, values, daily):
+    rows = [np.roll(values, 37 * i)[:120] for i in range(len(INSTRUCTIONS))]
+    rows += [pd.Series(rows[0], daily.index[:120]), pd.Series(rows[0], daily.index[:240:2])]
+    texts = [*INSTRUCTIONS, "Add a spike of 9 on 2023-02-02.", "Add a spike of 9 on 2023-02-02."]
+    for row, text, result in zip(rows, texts, edit(rows, texts), strict=True):
+        alone = edit(row, text)
+        assert np.array_equal(result["series"], alone["series"]) and result["applied"] == alone["applied"]
+
+
+def test_a_stream_of_long_series_is_taken_a_few_at_a_time(edit):
+    taken = []
+
+    def stream():
+        while True:
+            taken.append(1)
+            yield np.ones(400_000)
+
+    assert next(edit(stream(), "Add 1 to every value."))["series"][0] == 2 and len(taken) == 3
+
+
+def test_an_iterable_data_set_gives_an_iterator(edit):
+    results = edit(Dataset.from_dict({"series": [[1, 2, 3]] * 3}).to_iterable_dataset(), "Remove the trend.")
+    assert next(results)["series"] == pytest.approx([2] * 3) and len(list(results)) == 2
+
+
+@pytest.mark.parametrize("bad", [[1, np.inf], {"values": [1, 2]}, [1.0]])
+def test_a_bad_row_is_named_after_the_rows_before_it_are_delivered(edit, bad):
+    delivered = []
+    with pytest.raises(ValueError, match=r"^Series 77: "):
+        delivered.extend(edit(iter([[1, 2]] * 77 + [bad] + [[1, 2]] * 50), "Add a spike at step 1."))
+    assert len(delivered) == 77
+
+
 def test_seeds_pick_variants_and_series_draw_their_own_noise(edit, values):
     first, again, other = (edit(values, "Add noise.", seed=seed)["series"] for seed in (0, 0, 1))
     assert np.array_equal(first, again) and not np.allclose(first, other)
@@ -146,6 +181,11 @@ def test_seeds_pick_variants_and_series_draw_their_own_noise(edit, values):
         ([[1, 2], [3, 4]], {"instruction": ["Smooth it."]}, "2 series but 1 values"),
         ([1, 2], {"instruction": " "}, "must be a text"),
         ([1, 2], {"instruction": "a" * 2001}, "limit is 2,000"),
+        (np.broadcast_to(0.0, 10**12), {}, "limit is 100,000,000"),
+        (torch.zeros(1).expand(10**12), {}, "limit is 100,000,000"),
+        (range(10**30), {}, "limit is 100,000,000"),
+        (None, {"length": 10**12}, "2 to 100,000,000"),
+        ([[1, 2]], {"batch_size": -1}, "batch_size"),
         ([1, 2], {"strength": -1}, "strength"),
         ([1, 2], {"span": (1, 3)}, "span"),
         ([1, 2], {"span": ("2024", "2025")}, "no dates"),

@@ -2,13 +2,17 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from hf_instructts.models.parts import Parts
+from hf_instructts.models.parts import split
 
 T = np.arange(360)
 
 
 def noise(seed=0, size=0.1, length=360):
     return np.random.default_rng(seed).normal(0, size, length)
+
+
+def parts_of(values, **options):
+    return split([values], **options)[0]
 
 
 def season(parts):
@@ -36,7 +40,7 @@ def error(found, true):
     ids="whole fractional slow alternating square fractional-square saw pulses three growing".split(),
 )
 def test_cycles_of_any_shape_are_found_beside_a_trend(cycle):
-    parts = Parts(cycle + 0.01 * T + noise())
+    parts = parts_of(cycle + 0.01 * T + noise())
     assert error(season(parts), cycle) < 0.12
     assert error(parts.trend, 0.01 * T) < 0.05
     assert not parts.shifts and not parts.spikes
@@ -44,13 +48,13 @@ def test_cycles_of_any_shape_are_found_beside_a_trend(cycle):
 
 def test_a_day_stays_apart_from_the_week_that_holds_it():
     t = np.arange(168 * 6)
-    parts = Parts(3 * np.sin(2 * np.pi * t / 168) + np.sin(2 * np.pi * t / 24) + noise(length=len(t)))
+    parts = parts_of(3 * np.sin(2 * np.pi * t / 168) + np.sin(2 * np.pi * t / 24) + noise(length=len(t)))
     assert [period for period, _ in parts.cycles] == [168, 24]
 
 
 @pytest.mark.parametrize("trend", [T / 50, (T / 100) ** 2, np.exp(T / 120), 4 / (1 + np.exp((180 - T) / 30))])
 def test_curved_trends_are_not_taken_for_other_parts(trend):
-    parts = Parts(trend + noise(size=0.05))
+    parts = parts_of(trend + noise(size=0.05))
     assert error(parts.trend, trend) < 0.04
     assert not parts.cycles and not parts.shifts and not parts.spikes
 
@@ -59,7 +63,7 @@ def test_curved_trends_are_not_taken_for_other_parts(trend):
 def test_all_parts_are_found_together(planted, values, missing):
     gaps = np.random.default_rng(0).random(400) < missing
     gaps[[60, 170, 249, 250, 310]] = False
-    parts = Parts(np.where(gaps, np.nan, values))
+    parts = parts_of(np.where(gaps, np.nan, values))
     assert [event.position for event in parts.spikes] == [60, 170, 310]
     assert [(event.start, round(event.size)) for event in parts.shifts] == [(250, 6)]
     assert error(season(parts)[~gaps], planted["season"][~gaps]) < 0.06
@@ -67,28 +71,50 @@ def test_all_parts_are_found_together(planted, values, missing):
 
 
 def test_a_wide_dip_is_one_event_and_a_long_one_is_two_shifts():
-    assert [(e.start, e.stop) for e in Parts(noise() - 3.0 * ((T >= 100) & (T < 112))).spikes] == [(100, 112)]
-    assert [e.start for e in Parts(noise() - 3.0 * ((T >= 100) & (T < 200))).shifts] == [100, 200]
+    assert [(e.start, e.stop) for e in parts_of(noise() - 3.0 * ((T >= 100) & (T < 112))).spikes] == [(100, 112)]
+    assert [e.start for e in parts_of(noise() - 3.0 * ((T >= 100) & (T < 200))).shifts] == [100, 200]
 
 
 def test_a_wild_value_does_not_overflow():
-    parts = Parts(np.where(T % 100 == 7, 1e100, noise()))
+    parts = parts_of(np.where(T % 100 == 7, 1e100, noise()))
     assert np.isfinite(parts.remainder).all() and np.abs(parts.remainder).max() < 1e99
 
 
 def test_a_sentinel_value_does_not_hide_the_rest():
     cycle = np.sin(2 * np.pi * T / 24)
-    parts = Parts(np.where(T == 77, 99999, cycle + noise()))
+    parts = parts_of(np.where(T == 77, 99999, cycle + noise()))
     assert [event.position for event in parts.spikes] == [77]
     assert error(season(parts), cycle) < 0.1
 
 
 def test_noise_alone_seldom_has_parts():
-    found = [Parts(noise(seed)) for seed in range(40)]
-    assert sum(bool(p.degree) + bool(p.cycles) + bool(p.shifts) + bool(p.spikes) for p in found) <= 5
+    found = [parts_of(noise(seed)) for seed in range(40)]
+    assert sum(p.trend.any() + bool(p.cycles) + bool(p.shifts) + bool(p.spikes) for p in found) <= 5
 
 
 def test_skipped_timestamps_do_not_shift_the_phase():
     slots = np.delete(T, np.r_[40:45, 100, 200:203])
     cycle = np.sin(2 * np.pi * slots / 7)
-    assert error(season(Parts(cycle + noise(length=len(slots)), slots=slots)), cycle) < 0.05
+    assert error(season(parts_of(cycle + noise(length=len(slots)), slots=slots)), cycle) < 0.05
+
+
+def test_a_random_walk_seldom_has_a_slow_cycle():
+    walks = split(np.random.default_rng(0).normal(size=(300, 100)).cumsum(1))
+    assert sum(any(period > 100 / 8 for period, _ in parts.cycles) for parts in walks) <= 4
+    cycle = np.sin(2 * np.pi * T / 160)
+    assert error(season(parts_of(8 * cycle + noise().cumsum())), 8 * cycle) < 0.1
+
+
+@pytest.mark.parametrize(("length", "gaps"), [(24, []), (200, []), (301, [0, 50, 51, 170])])
+def test_a_channel_has_exactly_the_same_parts_alone_and_among_others(length, gaps):
+    rng, t, rows = np.random.default_rng(length), np.arange(length), []
+    for _ in range(16):
+        phases = 2 * np.pi * t / rng.uniform(2, length / 2, (3, 1))
+        shapes = [t / length, (1 + t / length) * np.sin(phases[0]), signal.square(phases[1]), np.sin(phases[2])]
+        shapes += [t > rng.integers(length), 3 * (t == rng.integers(length)), rng.normal(0, 0.03, length).cumsum()]
+        rows.append(rng.normal(0, 0.2, length) + (rng.normal(0, 3, 7) * rng.integers(0, 2, 7)) @ shapes)
+        rows[-1][gaps] = np.nan
+    for row, together in zip(rows, split(rows, expected=[12]), strict=True):
+        alone = parts_of(row, expected=[12])
+        for name in ("trend", "cycles", "shifts", "spikes", "remainder", "noise"):
+            np.testing.assert_equal(getattr(together, name), getattr(alone, name))

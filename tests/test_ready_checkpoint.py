@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from transformers import AutoModel, BertConfig, BertModel
+from transformers import AutoModel, BertConfig, BertModel, pipeline
 
 from hf_instructts import READY_EDITOR, InstructTSComponentEditor, InstructTSComponentEditorConfig
 from hf_instructts.data.phrasings import load_phrasings, parse_markup, read_marked_lines
@@ -40,6 +40,27 @@ def test_a_new_process_reloads_every_tensor_and_gives_the_same_edit(edit, values
     torch.testing.assert_close(tensors, dict(edit.model.named_parameters()), rtol=0, atol=0, check_device=False)
     np.testing.assert_array_equal(edited[0], edit(values, instruction)["series"])
     assert READY_EDITOR not in (tmp_path / "config.json").read_text()
+
+
+def test_new_instructions_are_read_together_as_they_are_alone(edit, values):
+    lines = random.Random(0).sample(read_marked_lines(), 12)
+    texts = [parse_markup(line)[0] for line in lines] + [f"Add a spike of {size} at step 9." for size in range(1, 7)]
+
+    def readings():
+        return [[(c.label, c.start, c.stop, c.details) for c in edit.model.read(text)] for text in texts]
+
+    alone = readings()
+    edit.model.eval()  # forgets them
+    with pytest.raises(ValueError, match="Series 0"):
+        edit([values] * (len(texts) + 1), ["Write me a poem.", *texts])
+    assert readings() == alone
+
+
+def test_the_editor_works_in_bfloat16(edit, values):
+    half = pipeline("time-series-editing", dtype=torch.bfloat16)
+    instruction = "Halve the seasonality and add a spike of 50 at step 120."
+    assert half.model.dtype == torch.bfloat16
+    np.testing.assert_array_equal(half(values, instruction)["series"], edit(values, instruction)["series"])
 
 
 def test_the_shipped_weights_are_under_ten_megabytes():

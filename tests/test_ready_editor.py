@@ -115,6 +115,37 @@ def test_a_named_column_is_the_only_one_edited(edit, values):
     assert np.diff(result.humidity).std() < np.diff(frame.humidity).std()
 
 
+@pytest.mark.parametrize(
+    "instruction",
+    ["Remove the noise from pressure.", "Detrend humidty.", "Add noise to the dewpoint column.", "Smooth sensor_7."],
+)
+def test_a_name_that_is_no_column_is_refused(edit, values, instruction):
+    frame = pd.DataFrame({"temperature": values, "humidity": values[::-1]})
+    with pytest.raises(ValueError, match=r"no column .*; the columns are temperature, humidity"):
+        edit(frame, instruction)
+
+
+def test_general_words_are_not_taken_for_columns(edit, values):
+    frame = pd.DataFrame({"sales_north": values, "sales_south": values[::-1]})
+    for instruction in ("Remove the noise from the data.", "Add noise to sales."):
+        assert change(edit, frame, instruction).any(0).all()
+    assert change(edit, frame[["sales_north"]], "Add noise to revenue.").any()
+
+
+@pytest.mark.parametrize("instruction", ["Add noise.", "Add a dip.", "Make the seasonality much stronger."])
+def test_a_series_that_is_never_negative_stays_so_unless_told_otherwise(edit, instruction):
+    counts = np.round(10 + 10 * np.sin(np.arange(200) / 3))
+    held, free = edit(counts, instruction), edit(counts, f"{instruction} Allow negative values.")["series"]
+    assert free.min() < 0 and np.array_equal(held["series"], free.clip(0)) and "below zero" in held["applied"]
+    assert edit(counts - 0.5, instruction)["series"].min() < -0.5
+
+
+def test_an_amount_in_the_series_units_is_carried_out_below_zero(edit):
+    assert edit([1, 2, 3], "Subtract 10.")["series"] == [-9, -8, -7]
+    assert edit([1, 2, 3], "Add a dip of 5 at step 1.")["series"] == [1, -3, 3]
+    assert edit([1, 2, 3], "Subtract 2, but never go below zero.")["series"] == [0, 0, 1]
+
+
 def test_generation_from_text_alone(edit):
     series = edit(None, "An upward trend with a cycle of period 25.", length=200)["series"]
     assert series.shape == (200,) and series[-50:].mean() > series[:50].mean() + 1 and amplitude(series, 25) > 0.5

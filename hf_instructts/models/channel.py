@@ -1,14 +1,16 @@
 """One channel while it is being edited: its parts as they now stand, and the change so far."""
 
 import zlib
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from .edit import Edit
-from .parts import Parts
-from .parts_events import Event
-from .parts_trend import Polynomials, fill_gaps
+from .parts import Parts, split
+from .parts_spikes import Event
+from .parts_trend import fill_gaps, polynomials_over
 from .read_places import runs_of
 from .timeline import SECONDS, Timeline
 
@@ -18,38 +20,46 @@ _SIZES = {"s": 0.4, None: 1.0, "l": 2.0}
 
 def fingerprint(values: np.ndarray) -> int:
     """A number that differs between series but not between units, so that each series draws its own randomness."""
-    probes = values[np.linspace(0, len(values) - 1, 16).astype(int)]
+    probes = values[_probes(len(values))]
     probes = probes[~np.isnan(probes)]
     if not len(probes) or not (reach := np.ptp(probes)):
         return 0
     return zlib.crc32(np.floor((probes - probes.min()) / reach * 31.41592 + 0.2718).astype(np.int8).tobytes())
 
 
+@lru_cache
+def _probes(length: int) -> np.ndarray:
+    return np.linspace(0, length - 1, 16).astype(int)
+
+
 class Channel:
     """The state that the edits of one channel share. Parts are estimated once, and only if an edit needs them.
 
     Args:
-        values: The input, of shape `(time,)`, NaN where missing.
+        series: The input, of shape `(channels, time)`, NaN where missing.
+        index: Which of its channels this is.
         timeline: Its time axis.
         span: Where anything may change, of shape `(time,)`.
         edits: The edits for this channel.
-        seeds: Seeds for what all channels draw alike, such as a position, and for what each draws alone.
+        seed: Picks the variant.
     """
 
     def __init__(
-        self, values: np.ndarray, timeline: Timeline, span: np.ndarray, edits: list[Edit], seeds: tuple[list, list]
+        self, series: np.ndarray, index: int, timeline: Timeline, span: np.ndarray, edits: list[Edit], seed: int
     ) -> None:
-        self.values, self.timeline, self.span, self.edits, self._seeds = values, timeline, span, edits, seeds
-        self.length = len(values)
+        self.values, self.index, self.timeline, self.span, self.edits = series[index], index, timeline, span, edits
+        self.length, self._first, self._seed = len(self.values), series[0], seed
         self.change = np.zeros(self.length)
 
     @cached_property
     def rng(self) -> np.random.Generator:
-        return np.random.default_rng(self._seeds[0])
+        """For what all channels of a series draw alike, such as a position."""
+        return np.random.default_rng([self._seed, fingerprint(self._first)])
 
     @cached_property
     def own_rng(self) -> np.random.Generator:
-        return np.random.default_rng(self._seeds[1])
+        """For what each channel draws alone."""
+        return np.random.default_rng([self._seed, fingerprint(self._first), self.index, fingerprint(self.values)])
 
     @cached_property
     def calendar_periods(self) -> list[float]:
@@ -59,29 +69,34 @@ class Channel:
         return [SECONDS[unit] / self.timeline.step for unit in ("day", "week", "year")]
 
     @cached_property
-    def parts(self) -> Parts:
+    def expected_periods(self) -> tuple[float, ...]:
+        """The periods that the edits name or the calendar suggests."""
         named = [period for edit in self.edits if edit.part == "season" for period in edit.periods or ()]
-        return Parts(self.values, list(dict.fromkeys(named + self.calendar_periods)), self.timeline.slots)
+        return tuple(dict.fromkeys(named + self.calendar_periods))
+
+    @cached_property
+    def parts(self) -> Parts:
+        return split([self.values], self.expected_periods, self.timeline.slots)[0]
 
     @cached_property
     def trend(self) -> np.ndarray:
-        return self.parts.trend.copy()
+        return self.parts.trend
 
     @cached_property
     def cycles(self) -> list[tuple[float, np.ndarray]]:
-        return [(period, signal.copy()) for period, signal in self.parts.cycles]
+        return self.parts.cycles
 
     @cached_property
     def shifts(self) -> list[Event]:
-        return list(self.parts.shifts)
+        return self.parts.shifts
 
     @cached_property
     def spikes(self) -> np.ndarray:
-        return self.parts.spike_signal.copy()
+        return self.parts.spike_signal
 
     @cached_property
     def noise(self) -> np.ndarray:
-        return self.parts.noise.copy()
+        return self.parts.noise
 
     @cached_property
     def wander(self) -> np.ndarray:
@@ -114,7 +129,7 @@ class Channel:
         """The smooth level over its mean, for what grows with the level. A level that is not positive throughout is
         first moved up until its lowest point is a third of its highest."""
         seen = np.flatnonzero(self.observed)
-        level = fill_gaps(Polynomials(seen).fit(self.current[seen], 3), seen, self.length)
+        level = fill_gaps(polynomials_over(seen).fit(self.current[seen], 3), seen, self.length)
         if level.min() <= 0:
             level = level - level.min() + (np.ptp(level) / 2 or 1)
         return level / level.mean()
@@ -215,6 +230,20 @@ class Channel:
         """Take a piece out of one of the parts, and so out of the values."""
         signal -= piece
         self.change -= piece
+
+
+def split_together(channels: Iterable[Channel]) -> None:
+    """Estimate parts ahead of need, at once for channels that have the same positions and expected periods."""
+    alike = defaultdict(list)
+    for channel in channels:
+        slots = channel.timeline.slots
+        alike[channel.observed.tobytes(), None if slots is None else slots.tobytes(), channel.expected_periods].append(
+            channel
+        )
+    for group in alike.values():
+        found = split([channel.values for channel in group], group[0].expected_periods, group[0].timeline.slots)
+        for channel, parts in zip(group, found, strict=True):
+            channel.parts = parts
 
 
 def number(value: float) -> str:

@@ -48,8 +48,10 @@ class Clause:
     confidence: float = 1.0
 
 
-def decode_clauses(scores: np.ndarray, words: np.ndarray, labels: list[str], roles: list[str]) -> list[Clause]:
-    """The most probable division into labelled clauses.
+def decode_clauses(
+    scores: np.ndarray, words: np.ndarray, labels: list[str], roles: list[str]
+) -> tuple[list[Clause], float]:
+    """The most probable division into labelled clauses, and the narrowest margin by which anything was decided.
 
     Args:
         scores: Logits of shape `(words, labels + roles + 2)`; the last two say "starts a clause" and "is shared".
@@ -59,9 +61,10 @@ def decode_clauses(scores: np.ndarray, words: np.ndarray, labels: list[str], rol
     """
     label_scores = log_softmax(scores[:, : len(labels)], axis=1)
     role_ids, shared = scores[:, len(labels) : -2].argmax(1), scores[:, -1]
-    segments = _segments(label_scores, scores[:, -2])
-    probabilities = [dict(zip(labels, np.exp(label_scores[a:b]).mean(0), strict=True)) for a, b in segments]
-    chosen = [max(probability, key=probability.__getitem__) for probability in probabilities]
+    segments, margin = _segments(label_scores, scores[:, -2])
+    probabilities = np.array([np.exp(label_scores[a:b]).mean(0) for a, b in segments])
+    chosen = [labels[best] for best in probabilities.argmax(1)]
+    margin = min(margin, _lead(probabilities), _lead(scores[:, len(labels) : -2]))
     clauses = []
     for index, ((first, last), label) in enumerate(zip(segments, chosen, strict=True)):
         details = []
@@ -69,11 +72,19 @@ def decode_clauses(scores: np.ndarray, words: np.ndarray, labels: list[str], rol
             if role:
                 run_words = list(run)
                 start, stop = int(words[run_words[0], 0]), int(words[run_words[-1], 1])
-                details.append(Detail(role, start, stop, bool(shared[run_words].mean() > 0)))
+                sharing = float(shared[run_words].mean())
+                details.append(Detail(role, start, stop, sharing > 0))
+                margin = min(margin, abs(sharing))
         harmless = _same_effect(label, chosen[max(index - 1, 0) : index] + chosen[index + 1 : index + 2])
-        confidence = float(sum(probabilities[index][name] for name in harmless))
+        confidence = float(probabilities[index, [name in harmless for name in labels]].sum())
         clauses.append(Clause(label, int(words[first, 0]), int(words[last - 1, 1]), tuple(details), confidence))
-    return clauses
+    return clauses, margin
+
+
+def _lead(scores: np.ndarray) -> float:
+    """The least by which the best of a row beats the second best."""
+    ordered = np.sort(scores)
+    return float((ordered[:, -1] - ordered[:, -2]).min())
 
 
 def _same_effect(label: str, neighbours: list[str]) -> set[str]:
@@ -84,17 +95,17 @@ def _same_effect(label: str, neighbours: list[str]) -> set[str]:
     return alike | _BACKGROUND if label.endswith(".keep") or alike & set(neighbours) else alike
 
 
-def _segments(label_scores: np.ndarray, start_logits: np.ndarray) -> list[tuple[int, int]]:
-    """Viterbi search, in which the label may change only where a clause starts."""
+def _segments(label_scores: np.ndarray, start_logits: np.ndarray) -> tuple[list[tuple[int, int]], float]:
+    """Viterbi search, in which the label may change only where a clause starts. Returns the margin too."""
     opens, continues = log_expit(start_logits), log_expit(-start_logits)
-    best, began = label_scores[0], np.zeros(label_scores.shape[1], int)
-    last_start = [0]
-    for word in range(1, len(label_scores)):
-        fresh, same = best.max() + opens[word], best + continues[word]
-        began = np.where(fresh > same, word, began)
-        best = np.maximum(fresh, same) + label_scores[word]
-        last_start.append(int(began[best.argmax()]))
-    cuts = [len(label_scores)]
-    while cuts[-1]:
-        cuts.append(last_start[cuts[-1] - 1])
-    return list(zip(cuts[:0:-1], cuts[-2::-1], strict=True))
+    best, gains = label_scores.copy(), np.full(label_scores.shape, np.inf)  # of starting a clause, by word and label
+    for word in range(1, len(best)):
+        fresh, same = best[word - 1].max() + opens[word], best[word - 1] + continues[word]
+        gains[word] = fresh - same
+        best[word] += np.maximum(fresh, same)
+    cuts, margin = [len(best)], np.inf
+    while stop := cuts[-1]:
+        path = gains[:stop, best[stop - 1].argmax()]
+        cuts.append(int(np.flatnonzero(path > 0)[-1]))
+        margin = min(margin, _lead(best[stop - 1 : stop]), float(np.abs(path[cuts[-1] :]).min()))
+    return list(zip(cuts[:0:-1], cuts[-2::-1], strict=True)), margin

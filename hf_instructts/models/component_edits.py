@@ -1,8 +1,11 @@
-"""Carrying out a list of edits on every channel of a series."""
+"""Carrying out lists of edits on every channel of many series."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from .channel import Channel, fingerprint
+from .channel import Channel, counted, split_together
 from .configuration_component_editor import EVENTS
 from .edit import Edit
 from .edit_cycles import edit_season, named_cycles
@@ -35,48 +38,86 @@ _NOUNS = {
 }
 
 
-def apply_edits(values: np.ndarray, edits: list[Edit], timeline: Timeline, request: EditRequest) -> EditResult:
-    """Edit `(channels, time)` values with the request's strength, span and seed."""
-    span = np.zeros(timeline.length, bool)
-    span[slice(*request.span) if request.span else slice(None)] = True
-    strength = 1.0 if request.strength is None else request.strength
-    shared_seed, edited, reports = [request.seed, fingerprint(values[0])], values.copy(), []
-    for index, row in enumerate(values):
-        own = [edit for edit in edits if edit.action and (edit.channels is None or index in edit.channels)]
-        if (
-            not own
-            or np.isnan(row).all()
-            or any(e.part == "all" and e.action == "keep" and e.channels and not e.place for e in own)
+class Job(NamedTuple):
+    """The `edits` for `(channels, time)` values, to be made with the request's strength, span and seed."""
+
+    values: np.ndarray
+    edits: list[Edit]
+    timeline: Timeline
+    request: EditRequest
+
+
+def apply_edits(jobs: Sequence[Job]) -> list[EditResult]:
+    """Carry out each job. No result depends on the other jobs."""
+    channels = [_channels(job) for job in jobs]
+    split_together(c for some in channels for c in some if any(edit.looks_at_parts for edit in c.edits))
+    channels.reverse()  # each is let go once it is done
+    with np.errstate(over="ignore", invalid="ignore"):  # the pipeline refuses a result that is not finite
+        return [_result(job, channels.pop()) for job in jobs]
+
+
+def _channels(job: Job) -> list[Channel]:
+    """The channels that have values, and edits that may change them."""
+    span, channels = np.zeros(job.timeline.length, bool), []
+    span[slice(*job.request.span) if job.request.span else slice(None)] = True
+    for index in range(len(job.values)):
+        own = [edit for edit in job.edits if edit.action and (edit.channels is None or index in edit.channels)]
+        is_kept = any(e.part == "all" and e.action == "keep" and e.channels and not e.place for e in own)
+        channel = Channel(job.values, index, job.timeline, span, own, job.request.seed)
+        if own and not is_kept and channel.observed.any():
+            channels.append(channel)
+    return channels
+
+
+def _result(job: Job, channels: list[Channel]) -> EditResult:
+    values, request = job.values, job.request
+    strength, edited, reports = 1.0 if request.strength is None else request.strength, values.copy(), []
+    for channel in channels:
+        report, named_change = _edit_channel(channel)
+        row, actions = edited[channel.index], {edit.action for edit in channel.edits}
+        np.add(row, change := strength * channel.change, out=row, where=change != 0)
+        if "nonnegative" in actions and strength:
+            np.maximum(row, 0, out=row)
+        elif (
+            "negative" not in actions
+            and (row < 0).any()
+            and np.nanmin(channel.values) >= 0
+            and np.nanmax(channel.values)
         ):
-            continue
-        channel = Channel(row, timeline, span, own, (shared_seed, [*shared_seed, index, fingerprint(row)]))
-        with np.errstate(over="ignore", invalid="ignore"):  # the pipeline refuses a result that is not finite
-            report = _edit_channel(channel)
-            edited[index] = np.where(channel.change * strength != 0, row + strength * channel.change, row)
-        if any(edit.action == "nonnegative" for edit in own) and strength:
-            edited[index] = np.maximum(edited[index], 0)
-        name = request.names[index] if request.names else f"Channel {index}"
+            floor = np.minimum(channel.values + strength * named_change, 0)
+            if count := int((row < floor).sum()):
+                np.maximum(row, floor, out=row)
+                report += f" Held {counted(count, 'value')} back from going below zero, as the series never is."
+        name = request.names[channel.index] if request.names else f"Channel {channel.index}"
         reports.append(f"{name}: {report}" if len(values) > 1 else report)
-    reports += [f'Read as background: "{edit.text}".' for edit in edits if not edit.action]
+    reports += [f'Read as background: "{edit.text}".' for edit in job.edits if not edit.action]
     if strength != 1:
         reports = [*reports, f"Applied at strength {strength:g}."] if strength else ["Changed nothing, at strength 0."]
     return EditResult(edited, ("\n" if len(values) > 1 else " ").join(reports) or "Changed nothing.")
 
 
-def _edit_channel(channel: Channel) -> str:
+def _edit_channel(channel: Channel) -> tuple[str, np.ndarray | float]:
+    """Make the channel's change. Returns the report, and the share of the change that was asked for by its values."""
     # Removals go first, so that "add a dip and remove the old ones" keeps the new one.
     edits = sorted(channel.edits, key=lambda edit: edit.action not in ("remove", "only"))
-    reports = [_carry_out(channel, edit) for edit in edits]
+    reports, named_change = [], 0.0
+    for edit in edits:
+        before = channel.change.copy() if edit.names_values else None
+        reports.append(_carry_out(channel, edit))
+        if before is not None:
+            named_change = named_change + (channel.change - before)
     if channel.kept("level") and not any(edit.part == "level" and edit.action != "keep" for edit in edits):
         free = channel.allowed(channel.kept("level")[0]) & channel.observed & (channel.change != 0)
         if not any(edit.part == "shift" and edit.adds for edit in edits):  # that would undo part of the shift
             channel.change -= free * channel.change[channel.observed].sum() / max(free.sum(), 1)
-    return ". ".join(reports) + "."
+    return ". ".join(reports) + ".", named_change
 
 
 def _carry_out(channel: Channel, edit: Edit) -> str:
     if edit.action == "nonnegative":
         return "Kept the values from going below zero"
+    if edit.action == "negative":
+        return "Let the values go below zero"
     if edit.action == "keep":
         return f"Kept {_name(channel, edit)}"
     if edit.action == "only":

@@ -32,6 +32,19 @@ class Edit:
         return self.action.startswith(("add", "have"))
 
     @property
+    def looks_at_parts(self) -> bool:
+        """Whether carrying the edit out is expected to need the series' parts."""
+        if self.action.startswith("add"):
+            return self.part == "trend" and not self.amount  # which must outweigh the trend that is there
+        return self.part not in ("level", "all") and self.action != "keep" and not self.width
+
+    @property
+    def names_values(self) -> bool:
+        """Whether its amount says where the values go, so that it is carried out even below zero."""
+        is_in_units = self.amount is not None and self.amount.kind in ("units", "target")
+        return self.amount is not None and (self.part == "level" or (is_in_units and self.part != "noise"))
+
+    @property
     def count(self) -> int | None:
         """How many events or cycles, if that was said."""
         return self.choice.count if self.choice else None

@@ -4,7 +4,8 @@ import numpy as np
 
 from .channel import Channel, counted, number, scaled
 from .edit import Edit
-from .parts_events import Event, list_spikes, staircase
+from .parts_shifts import staircase
+from .parts_spikes import Event, list_spikes
 from .read_places import runs_of
 
 _SIGNS = {"spike": (1,), "dip": (-1,), "outlier": (1, -1)}

@@ -8,7 +8,7 @@ import numpy as np
 from .channel import Channel, number, scaled
 from .edit import Edit
 from .parts import FLOOR
-from .parts_trend import Polynomials, high_pass
+from .parts_trend import high_pass, polynomials_over
 from .read_places import runs_of
 
 _CURVES = {"linear": lambda t: t, "curved": lambda t: t**2, "easing": lambda t: np.log1p(9 * t) / np.log(10)}
@@ -30,14 +30,17 @@ class _Stretch:
         """The stretch's own trend if it has one, and else its piece of the whole series' trend."""
         channel = self.channel
         if not self.is_whole:
-            values, polynomials = (channel.trend + channel.parts.remainder)[self.positions], Polynomials(self.clock)
-            if degree := polynomials.degree(values / channel.parts.scale, FLOOR):
+            values, polynomials = (
+                (channel.trend + channel.parts.remainder)[self.positions],
+                polynomials_over(self.clock),
+            )
+            if degree := int(polynomials.degree(values / channel.parts.scale, FLOOR)):
                 return polynomials.fit(values, degree)
         return channel.trend[self.positions].copy()
 
     @cached_property
     def line(self) -> np.ndarray:
-        return Polynomials(self.clock).fit(self.trend, 1)
+        return polynomials_over(self.clock).fit(self.trend, 1)
 
     @property
     def rise(self) -> float:

@@ -1,7 +1,8 @@
 """The ready editor: a network reads the instruction, and the parts that it names are scaled or added."""
 
 import re
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,15 +15,18 @@ from transformers.utils import ModelOutput
 
 from .base import InstructTSPreTrainedModel, fetching
 from .clauses import Clause, decode_clauses
-from .component_edits import apply_edits
+from .component_edits import Job, apply_edits
 from .configuration_component_editor import InstructTSComponentEditorConfig
+from .edit import Edit
 from .editing import EditRequest, EditResult
-from .plan import make_plan
+from .plan import make_plan, without_permission
 from .read_numbers import slips
 from .timeline import Timeline
 
 DEFAULT_LENGTH = 200
 _REMEMBERED_INSTRUCTIONS = 4096
+_TOKENS_AT_ONCE = 1024
+_CLOSE_CALL = 2e-3  # a hundred times what the size of a batch can do to a score
 _NOT_SCORED = -100
 _WORD = re.compile(r"[^\W_]+|\S")
 
@@ -44,7 +48,7 @@ class LowRankUpdate(nn.Module):
         self.up = nn.Parameter(torch.empty(outputs, rank))
 
     def forward(self, weight: torch.Tensor) -> torch.Tensor:
-        return weight + (self.up @ self.down).to(weight.dtype)
+        return weight + self.up.to(weight.dtype) @ self.down.to(weight.dtype)
 
 
 class InstructTSComponentEditor(InstructTSPreTrainedModel):
@@ -56,6 +60,7 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
     """
 
     config_class = InstructTSComponentEditorConfig
+    series_per_batch = 1024  # the pipeline's default: estimating parts costs about as much for 20 series as for one
 
     def __init__(self, config: InstructTSComponentEditorConfig) -> None:
         super().__init__(config)
@@ -134,7 +139,7 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
             instruction = (position_ids == 0).cumsum(1)
             same = instruction[:, None, :, None] == instruction[:, None, None, :]
         hidden = self._encode(input_ids=input_ids, position_ids=position_ids, attention_mask=same)
-        logits = self.head(hidden.to(self.head.weight.dtype)).float()
+        logits = F.linear(hidden, self.head.weight.to(hidden.dtype), self.head.bias.to(hidden.dtype)).float()
         if labels is None:
             return InstructionOutput(logits=logits)
         flat, targets, count = logits.flatten(0, 1), labels.flatten(0, 1), len(self.config.clause_labels)
@@ -147,30 +152,51 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
         losses = losses + (flags * (targets[:, 2:] != _NOT_SCORED)).sum(1)
         return InstructionOutput(loss=(losses * weights).sum() / weights.sum(), logits=logits)
 
-    @torch.no_grad()
     def read(self, instruction: str) -> list[Clause]:
         """Divide an instruction into labelled clauses. Recent instructions are remembered."""
-        if instruction not in self._readings:
-            if len(self._readings) >= _REMEMBERED_INSTRUCTIONS:
-                self._readings.popitem(last=False)
-            self._readings[instruction] = self._read(instruction)
-        return self._readings[instruction]
+        return self._read_all([instruction])[instruction]
 
-    def _read(self, instruction: str) -> list[Clause]:
-        # One instruction at a time: padding changes the last bits, and with them a reading at the threshold.
-        found = list(_WORD.finditer(instruction))
-        tokens = self.tokenizer([self._mend(word[0]) for word in found], is_split_into_words=True, verbose=False)
-        count, limit = len(tokens["input_ids"]), self._load()["encoder"].config.max_position_embeddings
-        if count > limit:
-            raise ValueError(f"The instruction has {count} tokens, and the limit is {limit}.")
-        if count <= 2:
-            return [Clause("other", 0, len(instruction))]
-        logits = self(torch.tensor([tokens["input_ids"]], device=self.device)).logits[0, 1:-1].cpu().numpy()
-        words, firsts, pieces = np.unique(tokens.word_ids()[1:-1], return_index=True, return_counts=True)
+    def _read_all(self, instructions: Iterable[str]) -> dict[str, list[Clause]]:
+        texts = dict.fromkeys(instructions)
+        self._readings.update(self._read_new([text for text in texts if text not in self._readings]))
+        readings = {text: self._readings[text] for text in texts}
+        while len(self._readings) > _REMEMBERED_INSTRUCTIONS:
+            self._readings.popitem(last=False)
+        return readings
+
+    @torch.no_grad()
+    def _read_new(self, texts: list[str]) -> dict[str, list[Clause]]:
+        """Read instructions, together where they have the same number of tokens."""
+        if not texts:
+            return {}
+        words = [list(_WORD.finditer(text)) for text in texts]
+        mended = [[self._mend(word[0]) for word in found] for found in words]
+        tokens = self.tokenizer(mended, is_split_into_words=True, verbose=False)
+        limit, by_count, readings = self._load()["encoder"].config.max_position_embeddings, defaultdict(list), {}
+        for index, ids in enumerate(tokens["input_ids"]):
+            if len(ids) > limit:
+                raise ValueError(f"The instruction has {len(ids)} tokens, and the limit is {limit}.")
+            by_count[len(ids)].append(index)
+        for index in by_count.pop(2, []):
+            readings[texts[index]] = [Clause("other", 0, len(texts[index]))]
+        for indices in by_count.values():
+            ids = torch.tensor([tokens["input_ids"][index] for index in indices], device=self.device)
+            logits = torch.cat([self(some).logits for some in ids.split(max(_TOKENS_AT_ONCE // ids.shape[1], 1))])
+            for index, scores in zip(indices, logits[:, 1:-1].cpu().numpy(), strict=True):
+                readings[texts[index]], margin = self._decode(scores, tokens.word_ids(index)[1:-1], words[index])
+                # Companions change the last bits of the scores, so a close call is decided again without them.
+                if margin < _CLOSE_CALL and len(indices) > 1:
+                    readings |= self._read_new([texts[index]])
+        return readings
+
+    def _decode(self, logits: np.ndarray, word_ids: list[int], found: list[re.Match]) -> tuple[list[Clause], float]:
+        """The clauses for `(tokens, outputs)` logits, and the margin of the closest decision."""
+        words, firsts, pieces = np.unique(word_ids, return_index=True, return_counts=True)
         scores = np.add.reduceat(logits, firsts) / pieces[:, None]
         scores[:, -2] = logits[firsts, -2]
         spans = np.array([found[word].span() for word in words])
-        return decode_clauses(scores, spans, self.config.clause_labels, self.config.word_roles)
+        clauses, margin = decode_clauses(scores, spans, self.config.clause_labels, self.config.word_roles)
+        return clauses, min(margin, *(abs(clause.confidence - self.config.min_confidence) for clause in clauses))
 
     def _mend(self, word: str) -> str:
         """The common word that an unknown word is one slip away from, best one of its length; or the word itself."""
@@ -181,12 +207,20 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
 
     def edit(self, requests: list[EditRequest]) -> list[EditResult]:
         """Carry out each request, or raise a `ValueError` that names what cannot be done."""
-        results = []
+        texts = {request.instruction: without_permission(request.instruction) for request in requests}
+        readings = self._read_all(texts.values())
+        timelines: dict[tuple, Timeline] = {}
+        plans: dict[tuple, list[Edit]] = {}
+        jobs = []
         for request in requests:
             values = np.zeros((1, request.length or DEFAULT_LENGTH)) if request.values is None else request.values
-            timeline = Timeline(values.shape[1], request.times)
-            channels = request.names or [""] * len(values)
-            clauses = self.read(request.instruction)
-            edits = make_plan(request.instruction, clauses, timeline, channels, self.config.min_confidence)
-            results.append(apply_edits(values, edits, timeline, request))
-        return results
+            times, text, names = request.times, texts[request.instruction], request.names or [""] * len(values)
+            dates = None if times is None else (str(times.dtype), times.asi8.tobytes())
+            timeline = timelines.setdefault((values.shape[1], dates), Timeline(values.shape[1], times))
+            if (key := (request.instruction, timeline, *names)) not in plans:
+                plans[key] = make_plan(
+                    text, readings[text], timeline, names, self.config.min_confidence, self._word_ranks
+                )
+                plans[key] += [Edit("all", "negative")] * (text != request.instruction)
+            jobs.append(Job(values, plans[key], timeline, request))
+        return apply_edits(jobs)

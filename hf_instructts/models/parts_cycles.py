@@ -1,43 +1,42 @@
-"""The cycles of a series: any shape, whole or fractional periods, and an amplitude and phase that may drift."""
-
-from dataclasses import dataclass
+"""The search for the cycles of many series at once: any shape, and whole or fractional periods."""
 
 import numpy as np
-from scipy import fft, ndimage
 
 from .parts_spectrum import Spectrum
-from .parts_trend import Polynomials, roughness
+from .parts_trend import Polynomials
+from .parts_waves import HARMONICS, Cycle, Waves
 
 FEWEST_REPEATS = 1.9
 _MAX_CYCLES = 6
-_MAX_HARMONICS = 60
-_PHASE_BINS = 4096
-_ENVELOPE_BLOCKS = 128
+_ROUGH_HARMONICS = 8  # a candidate is first fitted with this many
+_ROUGH_SIGNIFICANCE = 0.4  # and goes on if it then has this share of the power that it needs
+_RUN = 2.2  # weak harmonics count together while they have this many times the power of the noise
+_CHANCE_REPEATS = 8  # with fewer repeats, a cycle may be a stretch of a random walk
 
 
-@dataclass
-class Cycle:
-    """One repeating pattern.
+def select(cycles: list[Cycle], rows: np.ndarray) -> list[Cycle]:
+    """A copy of the cycles of some rows."""
+    return [cycle[rows] for cycle in cycles if cycle.period[rows].any()]
 
-    Args:
-        period: Its length in steps.
-        harmonics: Which multiples of its frequency it is made of, of shape `(harmonics,)`.
-        weights: The complex amplitude of each harmonic.
-        signal: Its values at the observed positions.
-        fixed: Whether the period is known, so that fitting leaves it alone.
-        background: The power of the noise around its harmonics.
-    """
 
-    period: float
-    harmonics: np.ndarray
-    weights: np.ndarray
-    signal: np.ndarray
-    fixed: bool = False
-    background: float = 0.0
+def store(cycles: list[Cycle], rows: np.ndarray, new: list[Cycle], shape: tuple[int, ...]) -> None:
+    """Replace the cycles of some rows of `(rows, observed)` values."""
+    cycles += [Cycle.none(*shape) for _ in new[len(cycles) :]]
+    for index, cycle in enumerate(cycles):
+        cycle[rows] = new[index] if index < len(new) else Cycle.none(1, 1)
+
+
+def without(values: np.ndarray, cycles: list[Cycle]) -> np.ndarray:
+    """Values less their cycles."""
+    for cycle in cycles:
+        values = values - cycle.signal
+    return values
 
 
 class CycleFinder:
-    """Finds the cycles of values at the observed positions `seen`, strongest first, each in linear time.
+    """Finds the cycles of `(rows, observed)` values, each in linear time.
+
+    Cycles come as a list whose first item holds every row's strongest, whose second the next strongest, and so on.
 
     Args:
         seen: The observed positions, from 0.
@@ -47,254 +46,269 @@ class CycleFinder:
     """
 
     def __init__(self, seen: np.ndarray, polynomials: Polynomials, expected: list[float], floor: float) -> None:
-        self.seen, self.polynomials, self.floor = seen, polynomials, floor
+        self.seen, self.polynomials, self.floor, self.waves = seen, polynomials, floor, Waves(seen, polynomials)
         self.length = int(seen[-1]) + 1
         self.expected = np.array([period for period in expected if 2 <= period <= self.length / FEWEST_REPEATS])
 
     def find(self, values: np.ndarray) -> list[Cycle]:
-        """The significant cycles of `(observed,)` values."""
+        """The significant cycles."""
         cycles: list[Cycle] = []
-        if len(values) < 6:
-            return cycles
-        self._values, rest = values, self._detrend(values)
-        spectrum = Spectrum(rest, self.seen)
-        refused: list[float] = []
-        while len(cycles) < _MAX_CYCLES and len(refused) < 2:
-            if (candidate := self._candidate(spectrum, cycles, refused)) is None:
+        rows, rest = np.arange(len(values)), self.polynomials.detrend(values)
+        while len(self.seen) >= 6 and len(cycles) < _MAX_CYCLES:
+            known = select(cycles, rows)
+            new = self._next(values[rows], rest, known)
+            if not len(found := np.flatnonzero(new.period)):
                 break
-            cycle, new_rest, new_spectrum = self._extract(rest, spectrum, *candidate, cycles)
-            if cycle is None:
-                refused.append(candidate[0])
-                continue
-            cycles.append(cycle)
-            rest, spectrum, refused = new_rest, new_spectrum, []
-            if len(cycles) > 1 and self._interfere(cycles):
-                rest = self.refit(rest, cycles)
-                spectrum = Spectrum(rest, self.seen)
+            rows, known = rows[found], select([*known, new], found)
+            rest = self.polynomials.detrend(rest[found] - known[-1].signal)
+            if len(close := np.flatnonzero(self._interfere(known))):
+                refitted = select(known, close)
+                rest[close] = self.refit(rest[close], refitted, np.full(len(close), 3))
+                store(known, close, refitted, rest.shape)
+            store(cycles, rows, known, values.shape)
         return cycles
 
-    def refit(self, rest: np.ndarray, cycles: list[Cycle], degree: int = 3) -> np.ndarray:
-        """Fit each cycle again beside the others, and return what is left."""
-        for _ in range(2 if self._interfere(cycles) else 1):
-            for index, cycle in enumerate(cycles):
-                rest = rest + cycle.signal
-                cycle.signal = self._evaluate(cycle.period, cycle.harmonics, cycle.weights)
-                period = cycle.period if cycle.fixed else self._refine(rest, cycle, degree)
-                cycles[index] = self._fit(rest, period, cycle.harmonics, degree)
-                cycles[index].fixed, cycles[index].background = cycle.fixed, cycle.background
-                rest = self._detrend(rest - cycles[index].signal, degree)
+    def refit(self, rest: np.ndarray, cycles: list[Cycle], degree: np.ndarray) -> np.ndarray:
+        """Fit each cycle again beside the others and a polynomial of each row's `degree`. Returns what is left."""
+        for again in (True, self._interfere(cycles)):
+            for all_rows in cycles:
+                if not len(rows := np.flatnonzero((all_rows.period > 0) & again)):
+                    continue
+                cycle = all_rows[rows]
+                values = rest[rows] + cycle.signal
+                if len(loose := np.flatnonzero(~cycle.fixed)):
+                    plain = cycle[loose]
+                    plain.signal = self.waves.evaluate(plain, plain.weights)
+                    cycle.period[loose] = self._refine(values[loose], plain, degree[rows[loose]])
+                new = self.waves.fit(values, cycle.period, cycle.used, degree[rows])
+                new.fixed, new.background = cycle.fixed, cycle.background
+                all_rows[rows], rest[rows] = new, self.polynomials.detrend(values - new.signal, degree[rows])
         return rest
 
-    def modulate(self, rest: np.ndarray, cycle: Cycle, level: np.ndarray) -> None:
-        """Let the amplitude follow `level`, and amplitude and phase drift, as far as `rest` gives evidence for it."""
-        count, repeats = len(rest), self.length / cycle.period
-        blocks = min(_ENVELOPE_BLOCKS, count // 2)
-        starts = np.arange(blocks) * count // blocks
-        middles = starts + (np.diff(starts, append=count) - 1) / 2
-        axis = self.polynomials.axis[middles.astype(int)]
-        slope = self._evaluate(cycle.period, cycle.harmonics, 1j * cycle.harmonics * cycle.weights)
-        slope *= np.sqrt(cycle.signal @ cycle.signal / max(slope @ slope, 1e-30))
-        level = (level - level.mean()) / (level.std() + self.floor)
-        carriers = [cycle.signal, slope, cycle.signal * level]
-        # Terms in order of need: amplitude with level, then ever faster drifts of amplitude and of phase.
-        drifts = [axis] + [np.cos(np.pi * k * (axis + 1) / 2) for k in range(2, min(int(0.6 * repeats), blocks // 3))]
-        shapes = np.array([np.ones(blocks)] * 3 + [drift for drift in drifts for _ in range(2)])  # (terms, blocks)
-        carrier = np.array([0, 1, 2] + [0, 1] * len(drifts))
-        products = np.zeros((3, 3, blocks))
-        for i, j in zip(*np.triu_indices(3), strict=True):
-            products[i, j] = products[j, i] = np.add.reduceat(carriers[i] * carriers[j], starts)
-        gram = np.einsum("ib,jb,ijb->ij", shapes, shapes, products[carrier][:, carrier])
-        moments = (shapes * np.array([np.add.reduceat(c * rest, starts) for c in carriers])[carrier]).sum(1)
-        lower = np.linalg.cholesky(gram + (1e-4 * gram[0, 0] + 1e-30) * np.eye(len(gram)))
-        scores = np.linalg.solve(lower, moments)
-        evidence = np.cumsum(scores[2:] ** 2 / max(cycle.background, self.floor**2) - 3.5)
-        if evidence.max() < 7:
-            return
-        terms = int(evidence.argmax()) + 3
-        weights = np.linalg.solve(lower[:terms, :terms].T, scores[:terms])
-        for index, signal in enumerate(carriers):
-            envelope = (weights * (carrier[:terms] == index)) @ shapes[:terms]
-            cycle.signal = cycle.signal + signal * np.interp(np.arange(count), middles, envelope)
+    def drop_chance(self, values: np.ndarray, cycles: list[Cycle]) -> None:
+        """Drop the slow cycles that a random walk makes by chance, which explain little of its independent steps."""
+        for cycle in cycles:
+            is_slow = (self.length < _CHANCE_REPEATS * cycle.period) & ~(cycle.period[:, None] == self.expected).any(1)
+            if not len(rows := np.flatnonzero(is_slow)):
+                continue
+            rest = without(values, cycles)[rows]
+            both = np.diff([rest, rest + cycle.signal[rows]])
+            steps, steps_with_cycle = both - both.mean(2, keepdims=True)
+            left, total = np.vecdot(steps, steps), np.vecdot(steps_with_cycle, steps_with_cycle)
+            correlation = np.vecdot(steps[:, 1:], steps[:, :-1]) / np.maximum(left, 1e-30)
+            is_walk = (correlation > -0.3 - 5 / len(self.seen)) & (correlation < 0.35)
+            is_walk &= 200 * self.polynomials.detrend(rest).var(1) > left  # it strays as far as such steps lead
+            explained = (total - left) * len(self.seen) / np.maximum(left, 1e-30)  # chi-squared, for a walk
+            cycle[rows[is_walk & (explained < 13 + 4 * cycle.used[rows].sum(1))]] = Cycle.none(1, 1)
 
-    def sharpen(self, rest: np.ndarray, cycle: Cycle) -> None:
-        """Give a cycle the sharp edges that its harmonics can only ring around, as a square wave has."""
-        steps = np.abs(np.diff(cycle.signal, prepend=cycle.signal[0], append=cycle.signal[-1]))
-        steps, sigma = np.maximum(steps[1:], steps[:-1]), roughness(rest) + self.floor
-        is_exact = cycle.period == round(cycle.period) and cycle.period <= 2 * _MAX_HARMONICS
-        if is_exact or len(cycle.harmonics) < 3 or steps.max() < max(4 * sigma, 3 * np.median(steps)):
-            return
-        order = np.argsort(self.seen % cycle.period)
-        width = int(np.clip(self.length / cycle.period / 2, 3, 15)) | 1
-        correction = np.empty_like(rest)
-        correction[order] = ndimage.median_filter((rest + cycle.signal)[order], width, mode="wrap")
-        correction -= cycle.signal
-        # On an edge itself, a misfit that is smaller than the edge is a matter of timing.
-        on_edge = (steps > 0.5 * steps.max()) & (np.abs(rest) < 1.3 * steps) & (np.abs(rest) > 2.5 * sigma)
-        cycle.signal = cycle.signal + np.where(on_edge, rest, correction * (np.abs(correction) > 1.5 * sigma))
+    def _next(self, values: np.ndarray, rest: np.ndarray, known: list[Cycle]) -> Cycle:
+        """The strongest cycle in what the `known` ones leave. A row whose best candidate fails gets a second try."""
+        spectrum, new = Spectrum(rest, self.seen), Cycle.none(*rest.shape)
+        periods = self._candidates(spectrum, known)
+        for period in periods:
+            if len(rows := np.flatnonzero((period > 0) & (new.period == 0))):
+                found, cycle = self._extract(
+                    values[rows], rest[rows], spectrum[rows], period[rows], select(known, rows)
+                )
+                new[rows[found]] = cycle
+        return new
 
-    def _detrend(self, values: np.ndarray, degree: int = 3) -> np.ndarray:
-        return values - self.polynomials.fit(values, degree)
-
-    def _interfere(self, cycles: list[Cycle]) -> bool:
-        """Whether two cycles are so close in frequency that each one's fit disturbs the other's."""
-        return bool((np.diff(sorted(self.length / cycle.period for cycle in cycles)) < 30).any())
+    def _interfere(self, cycles: list[Cycle]) -> np.ndarray:
+        """Whether two cycles of a row are so close in frequency that each one's fit disturbs the other's."""
+        frequencies = np.sort([self.length / np.where(cycle.period, cycle.period, np.nan) for cycle in cycles], 0)
+        return (frequencies[1:] - frequencies[:-1] < 30).any(0)
 
     def _taken(self, frequencies: np.ndarray, cycles: list[Cycle], within: float) -> np.ndarray:
-        lines = np.concatenate([[-np.inf], *(cycle.harmonics * self.length / cycle.period for cycle in cycles)])
-        return (np.abs(frequencies[:, None] - lines) < within).any(1)
+        """Whether `(rows, any)` frequencies lie near a harmonic of the cycles, which every row has."""
+        taken = np.zeros(frequencies.shape, bool)
+        for cycle in cycles:
+            first = self.length / cycle.period[:, None]
+            nearest = np.minimum(np.maximum(np.rint(frequencies / first), 1), len(HARMONICS)).astype(int)
+            is_used = cycle.used[np.arange(len(first))[:, None], nearest - 1]
+            taken |= is_used & (np.abs(frequencies - nearest * first) < within)
+        return taken
 
-    def _candidate(self, spectrum: Spectrum, cycles: list[Cycle], refused: list[float]) -> tuple[float, bool] | None:
-        """The period most worth fitting, and whether it is an expected one."""
-        expected, peaks = self.length / self.expected, spectrum.peaks(FEWEST_REPEATS - 0.15)
-        frequencies = np.concatenate([expected, peaks])
-        is_expected = np.arange(len(frequencies)) < len(expected)
-        free = ~self._taken(frequencies, cycles, 1.1) & ~np.isin(self.length / frequencies, refused)
-        if not free.any():
-            return None
-        frequencies, is_expected = frequencies[free], is_expected[free]
-        power = spectrum.at(frequencies)
-        needed = spectrum.threshold(frequencies, np.where(is_expected, 2, self.length))
+    def _candidates(self, spectrum: Spectrum, cycles: list[Cycle]) -> np.ndarray:
+        """The two periods most worth fitting, of shape `(2, rows)`; 0 where there is none."""
+        peaks, is_peak = spectrum.peaks(FEWEST_REPEATS - 0.15)
+        count, expected = len(peaks), len(self.expected)
+        frequencies = np.concatenate([np.broadcast_to(self.length / self.expected, (count, expected)), peaks], 1)
+        is_expected, power = np.arange(frequencies.shape[1]) < expected, spectrum.at(frequencies)
+        smallest = np.max([np.full(count, self.floor), *(0.03 * np.abs(c.weights).max(1) for c in cycles)], 0)
+        worth = ~self._taken(frequencies, cycles, 1.1) & (4 * power > smallest[:, None] ** 2 * len(self.seen))
+        worth[:, expected:] &= is_peak
+        if self.length >= 100:  # long enough to show a noise floor, near which a slow peak is not worth fitting
+            white = spectrum.background(np.full(count, self.length / 4))
+            worth &= (frequencies >= 12) | is_expected | (power >= 7 * white[:, None])
+        rows, columns = np.nonzero(worth)
+        tried = frequencies[rows, columns]
+        needed = spectrum.threshold(tried, np.where(columns < expected, 2, self.length))
         # A cycle with few repeats raises its own background, so it is judged after it has been taken out.
-        needed = np.where(frequencies < 12, np.minimum(needed, 2.5), 0.7 * needed)
-        smallest = max([self.floor] + [0.03 * np.abs(cycle.weights).max() for cycle in cycles])
-        *background, white = spectrum.background(np.append(frequencies, self.length / 4))
-        # In a series long enough to show its noise floor, a slow peak near that floor is not worth fitting.
-        is_faint = (frequencies < 12) & ~is_expected & (power < 7 * white) & (self.length >= 100)
-        power *= (power > needed * background) & (4 * power > smallest**2 * len(self.seen)) & ~is_faint
-        if not power.any():
-            return None
-        best = power.argmax()
-        return self.length / frequencies[best], bool(is_expected[best])
+        needed = np.where(tried < 12, np.minimum(needed, 2.5), 0.7 * needed)
+        worth[rows, columns] = power[rows, columns] > needed * spectrum[rows].background(tried)
+        best = np.arange(count), np.argsort(-power * worth, kind="stable")[:, :2].T
+        return self.length / frequencies[best] * worth[best]
 
-    def _fundamental(self, spectrum: Spectrum, period: float, cycles: list[Cycle]) -> float:
-        """The period of the pattern of which `period` is a harmonic: the lower harmonics have to be there too."""
-        frequency = self.length / period
-        divisors = np.arange(2, min(int(frequency / FEWEST_REPEATS), _MAX_HARMONICS) + 1)
-        strong = 0.02 * spectrum.at(np.array([frequency]))[0]
-        for divisor in divisors[spectrum.at(frequency / divisors) > strong][::-1]:
-            lower = frequency / divisor * np.arange(1, divisor)
-            power = spectrum.at(lower)
-            if divisor > 4 and np.median(power) < 10 * strong:
-                continue
-            present = (power > strong) & (power > 9 * spectrum.background(lower, lower[0]))
-            if present[0] and present.mean() > 0.6 and not self._taken(lower[:1], cycles, 1.1)[0]:
-                return period * divisor
-        return period
+    def _fundamental(self, spectrum: Spectrum, period: np.ndarray, cycles: list[Cycle]) -> np.ndarray:
+        """Which harmonic `period` is of the pattern that it belongs to: the lower harmonics have to be there too."""
+        frequency, main = self.length / period, np.ones(len(period), int)
+        strong, firsts = 0.02 * spectrum.at(frequency)[:, None], frequency[:, None] / HARMONICS[1:]
+        possible = (firsts >= FEWEST_REPEATS) & (spectrum.at(firsts) > strong) & ~self._taken(firsts, cycles, 1.1)
+        rows, columns = np.nonzero(possible)
+        if not len(rows):
+            return main
+        first, below, strong = firsts[rows, columns], columns + 1, strong[rows]  # `below` harmonics lie below
+        power = spectrum[rows].at(first[:, None] * HARMONICS[: below.max()]) * (
+            HARMONICS[: below.max()] <= below[:, None]
+        )
+        present = power > strong
+        holds = (present.sum(1) > 0.6 * below) & ((below < 4) | (2 * (power >= 10 * strong).sum(1) >= below))
+        for harmonics in (HARMONICS[: below.max()] == 1, HARMONICS[: below.max()] > 1):  # the first settles most
+            pairs, lower = np.nonzero(present & harmonics & holds[:, None])
+            background = spectrum[rows[pairs]].background(first[pairs] * (lower + 1), first[pairs])
+            present[pairs, lower] = power[pairs, lower] > 9 * background
+            holds &= present[:, 0] & (present.sum(1) > 0.6 * below)
+        np.maximum.at(main, rows[holds], below[holds] + 1)
+        return main
 
     def _extract(
-        self, rest: np.ndarray, spectrum: Spectrum, period: float, is_expected: bool, cycles: list[Cycle]
-    ) -> tuple[Cycle | None, np.ndarray, Spectrum]:
-        """Fit the cycle near `period`. Returns it, or `None` if it is not significant, and what is left without it."""
-        found, period = period, self._fundamental(spectrum, period, cycles)
-        main = round(period / found)
-        for top in (0, 8):
-            harmonics = np.union1d([main], self._harmonics(period, cycles)[:top])
-            cycle = self._fit(rest, period, harmonics)
-            cycle.weights[(np.abs(cycle.weights) < 0.2 * np.abs(cycle.weights).max())] = 0
-            period = self._refine(rest, cycle)
-        if period > self.length / FEWEST_REPEATS * 1.03:
-            return None, rest, spectrum
-        harmonics = np.union1d([main], self._harmonics(period, cycles))
-        cycle = self._snap(rest, self._fit(rest, period, harmonics), spectrum, cycles)
-        frequency, harmonics = self.length / cycle.period, cycle.harmonics
-        left = Spectrum(self._detrend(rest - cycle.signal), self.seen)
-        background = np.maximum(left.background(harmonics * frequency, frequency), 1e-3 * self.floor**2)
-        power = np.abs(cycle.weights) ** 2 * len(self.seen) / 4
-        is_expected = bool(np.isclose(cycle.period, self.expected).any())
-        needed = spectrum.threshold(harmonics * frequency, 2 if is_expected else self.length)
-        if frequency < 4.5:
-            needed = np.maximum(needed, self._wander(cycle, left, is_expected) / background)
-        if not (power > needed * background)[(harmonics <= main) | (power > 0.3 * power.max())].any():
-            return None, rest, spectrum
-        keep = self._own_harmonics(harmonics, power, background) | (harmonics == main)
-        fixed, cycle = cycle.fixed, self._fit(rest, cycle.period, harmonics[keep])
-        cycle.fixed, cycle.background = fixed, float(np.average(background[keep], weights=power[keep]))
-        if frequency > 15 and main == 1 and power[0] > 0.7 * power.sum():
-            cycle.background = min(cycle.background, left.flanks(frequency))  # a wandering period has a broad peak
-        rest = self._detrend(rest - cycle.signal)
-        return cycle, rest, Spectrum(rest, self.seen)
+        self, values: np.ndarray, rest: np.ndarray, spectrum: Spectrum, period: np.ndarray, cycles: list[Cycle]
+    ) -> tuple[np.ndarray, Cycle]:
+        """Fit the cycle near each row's `period`. Returns the rows in which it is significant, and their cycles."""
+        main = self._fundamental(spectrum, period, cycles)
+        period, is_main = period * main, main[:, None] == HARMONICS
+        period = self._refine(rest, self.waves.fit(rest, period, is_main))
+        free = self._harmonics(period, cycles)
+        rough = self.waves.fit(rest, period, is_main | (free & (free.cumsum(1) <= _ROUGH_HARMONICS)))
+        left, period = Spectrum(self.polynomials.detrend(rest - rough.signal), self.seen), self._refine(rest, rough)
+        # Most candidates are far from significant, and a rough fit is enough to show it.
+        is_near = self._significance(values, rough, left, main, rough=True) > _ROUGH_SIGNIFICANCE
+        rows = np.flatnonzero(is_near & (period <= self.length / FEWEST_REPEATS * 1.03))
+        if not len(rows):
+            return rows, rough[rows]
+        rest, period, main, is_main, cycles = rest[rows], period[rows], main[rows], is_main[rows], select(cycles, rows)
+        wanted = self._reach(left[rows], period, rough.used[rows])
+        cycle = self.waves.fit(rest, period, is_main | (self._harmonics(period, cycles) & wanted))
+        left = Spectrum(self._snap(rest, cycle, spectrum[rows], cycles, wanted), self.seen)
+        found = np.flatnonzero(self._significance(values[rows], cycle, left, main) > 1)
+        return rows[found], self._prune(rest[found], cycle[found], left[found], is_main[found])
 
-    def _wander(self, cycle: Cycle, left: Spectrum, is_expected: bool) -> float:
-        """The power that a cycle with few repeats needs, since slow wander or an S-shaped trend can pass for one."""
-        frequency = self.length / cycle.period
-        nearby = left.at(np.arange(1, 2 * frequency, 0.5)).sum() / 2
-        if is_expected:
-            return nearby
-        # A trend leaves a ripple behind its cubic, but one that is smaller than the cubic term itself.
-        rest = self._values - cycle.signal
-        if np.var(self.polynomials.fit(rest, 3) - self.polynomials.fit(rest, 2)) > cycle.signal.var():
-            return np.inf
-        if frequency > 3.2:
-            return 2 * nearby
-        slow, fast = left.background(np.array([frequency, self.length / 4]), frequency)
-        return max(7 * nearby, 150 * (slow - 4 * fast))
+    def _reach(self, left: Spectrum, period: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+        """The harmonics worth fitting: the `fitted` ones, and on for as long as they top the power between them."""
+        first = self.length / period[:, None]
+        between = left.at(first * (np.arange(len(HARMONICS) + 3) - 0.5).clip(1.5))
+        between = between[:, :-3] + between[:, 1:-2] + between[:, 2:-1] + between[:, 3:]
+        ratio = np.minimum(4 * left.at(first * HARMONICS) / (between + 1e-3 * self.floor**2), 8)
+        last = (fitted * HARMONICS).max(1, keepdims=True)
+        run = np.cumsum((ratio - _RUN) * ((last < HARMONICS) & (period[:, None] / 2 + 0.01 >= HARMONICS)), 1)
+        return np.maximum(last, (run.argmax(1)[:, None] + 1) * 1.25) >= HARMONICS
 
-    def _harmonics(self, period: float, cycles: list[Cycle]) -> np.ndarray:
-        harmonics = np.arange(1, min(int(period / 2 + 0.01), _MAX_HARMONICS, len(self.seen) // 4 + 1) + 1)
-        return harmonics[~self._taken(harmonics * self.length / period, cycles, 0.8)]
+    def _power(self, cycle: Cycle) -> np.ndarray:
+        return np.abs(cycle.weights) ** 2 * (len(self.seen) / 4)
 
-    @staticmethod
-    def _own_harmonics(harmonics: np.ndarray, power: np.ndarray, background: np.ndarray) -> np.ndarray:
-        """The harmonics that rise above the noise, less those that are a cycle of their own, as a day is in a week."""
-        ratio = power / background
-        # A sharp shape has a long run of weak harmonics, which only count together.
-        run = np.cumsum(np.minimum(ratio, 8) - 2.2)
-        keep = ((ratio > 7) & (harmonics <= 6)) | (
-            (np.arange(len(run)) <= run.argmax()) & (run.max() > 0) & (ratio > 1)
+    def _background(self, cycle: Cycle, left: Spectrum, harmonics: np.ndarray) -> np.ndarray:
+        """The power to expect without the cycle at some `(rows, harmonics)`, and 1 at the others."""
+        (rows, columns), background = np.nonzero(harmonics), np.ones(harmonics.shape)
+        first = self.length / cycle.period[rows]
+        background[harmonics] = np.maximum(left[rows].background(first * (columns + 1), first), 1e-3 * self.floor**2)
+        return background
+
+    def _significance(
+        self, values: np.ndarray, cycle: Cycle, left: Spectrum, main: np.ndarray, rough: bool = False
+    ) -> np.ndarray:
+        """The power of each row's most telling harmonic, over what chance could give it."""
+        frequency, power = self.length / cycle.period, self._power(cycle)
+        is_expected = (np.abs(frequency[:, None] - self.length / self.expected) <= (0.4 if rough else 1e-6)).any(1)
+        telling = cycle.used & ((main[:, None] >= HARMONICS) | (power > 0.3 * power.max(1, keepdims=True)))
+        (rows, columns), needed = (
+            np.nonzero(telling),
+            np.where(telling, self._background(cycle, left, telling), np.inf),
         )
-        for index in np.flatnonzero((harmonics >= 5) & (ratio > 10)):
-            own, leak = harmonics[index], 3 * (harmonics[index] > 14)  # between two harmonics, a cycle leaks into both
-            below = power[(2 * harmonics >= own - 1) & (harmonics < own - leak)]
-            if power[index] > 6 * below.max(initial=0):
-                keep &= (harmonics % own != 0) & (np.abs(harmonics - own) > leak)
-        return keep
+        needed[telling] *= left.threshold(frequency[rows] * (columns + 1), np.where(is_expected[rows], 2, self.length))
+        if len(few := np.flatnonzero(frequency < 4.5)):
+            needed[few] = np.maximum(needed[few], self._wander(values[few], cycle[few], left[few], is_expected[few]))
+        return (power / needed).max(1)
 
-    def _snap(self, rest: np.ndarray, cycle: Cycle, spectrum: Spectrum, cycles: list[Cycle]) -> Cycle:
-        """Prefer an expected or whole period where it fits about as well."""
-        frequency = self.length / cycle.period
-        noise = spectrum.background(np.array([frequency]), frequency)[0]
-        misfit = np.sum(self._detrend(rest - cycle.signal) ** 2)
-        for period in [*self.expected.tolist(), float(round(cycle.period))]:
-            if abs(self.length / period - frequency) < 0.4:
-                other = self._fit(rest, period, np.union1d(cycle.harmonics[:1], self._harmonics(period, cycles)))
-                allowed = misfit + min((8 if period in self.expected else 4) * noise, 0.15 * misfit) + self.floor**2
-                if np.sum(self._detrend(rest - other.signal) ** 2) <= allowed:
-                    other.fixed = period in self.expected or frequency > 5
-                    return other
-        return cycle
+    def _prune(self, rest: np.ndarray, cycle: Cycle, left: Spectrum, is_main: np.ndarray) -> Cycle:
+        """Fit the cycle with only the harmonics that are its own."""
+        frequency, power, background = (
+            self.length / cycle.period,
+            self._power(cycle),
+            self._background(cycle, left, cycle.used),
+        )
+        keep = _own_harmonics(cycle.used, power, background) | is_main
+        pruned = self.waves.fit(rest, cycle.period, keep)
+        pruned.fixed, pruned.background = cycle.fixed, (background * power * keep).sum(1) / (power * keep).sum(1)
+        # A wandering period has a broad peak.
+        is_plain = (frequency > 15) & is_main[:, 0] & (power[:, 0] > 0.7 * power.sum(1))
+        pruned.background = np.minimum(pruned.background, np.where(is_plain, left.flanks(frequency), np.inf))
+        return pruned
 
-    def _refine(self, rest: np.ndarray, cycle: Cycle, degree: int = 3) -> float:
-        """One Gauss-Newton step on the period."""
-        slope = self._evaluate(cycle.period, cycle.harmonics, 1j * cycle.harmonics * cycle.weights)
-        slope = self._detrend(slope * self.polynomials.axis, degree)
-        drift = slope @ (rest - cycle.signal) / max(slope @ slope, 1e-30)  # radians at either end of the series
-        return max(self.length / (self.length / cycle.period + float(np.clip(drift / np.pi, -0.3, 0.3))), 2.0)
+    def _wander(self, values: np.ndarray, cycle: Cycle, left: Spectrum, is_expected: np.ndarray) -> np.ndarray:
+        """The power that a cycle with few repeats needs, since slow wander or an S-shaped trend can pass for one."""
+        frequency, low = self.length / cycle.period, np.arange(1, 9, 0.5)
+        nearby = (left.at(np.tile(low, (len(values), 1))) * (low < 2 * frequency[:, None])).sum(1) / 2
+        slow, fast = (left.background(at, frequency) for at in (frequency, np.full(len(values), self.length / 4)))
+        needed = np.where(frequency > 3.2, 2 * nearby, np.maximum(7 * nearby, 150 * (slow - 4 * fast)))
+        # A trend leaves a ripple behind its cubic, but one that is smaller than the cubic term itself.
+        rest = values - cycle.signal
+        needed[(self.polynomials.fit(rest, 3) - self.polynomials.fit(rest, 2)).var(1) > cycle.signal.var(1)] = np.inf
+        return np.where(is_expected, nearby, needed)[:, None]
 
-    def _phases(self, period: float) -> tuple[np.ndarray, int]:
-        if period == round(period) and period <= _PHASE_BINS:
-            return self.seen % round(period), round(period)
-        return (self.seen * (_PHASE_BINS / period) + 0.5).astype(int) & (_PHASE_BINS - 1), _PHASE_BINS
+    def _harmonics(self, period: np.ndarray, cycles: list[Cycle]) -> np.ndarray:
+        """The harmonics that the series can show and no other cycle has."""
+        shown = np.minimum(period[:, None] / 2 + 0.01, len(self.seen) // 4 + 1) >= HARMONICS
+        return shown & ~self._taken(HARMONICS * (self.length / period[:, None]), cycles, 0.8) if cycles else shown
 
-    def _evaluate(self, period: float, harmonics: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return _shape(*self._phases(period), harmonics, weights)
+    def _snap(
+        self, rest: np.ndarray, cycle: Cycle, spectrum: Spectrum, cycles: list[Cycle], wanted: np.ndarray
+    ) -> np.ndarray:
+        """Move the cycle to an expected or whole period where that fits about as well. Returns what it leaves."""
+        frequency, left = self.length / cycle.period, self.polynomials.detrend(rest - cycle.signal)
+        noise, misfit = spectrum.background(frequency, frequency), np.vecdot(left, left)
+        is_open, lowest = np.ones(len(rest), bool), cycle.used.argmax(1)[:, None] + 1 == HARMONICS
+        for period in [*self.expected[:, None].repeat(len(rest), 1), np.rint(cycle.period)]:
+            if not len(rows := np.flatnonzero(is_open & (np.abs(self.length / period - frequency) < 0.4))):
+                continue
+            period = period[rows]
+            other = self.waves.fit(
+                rest[rows], period, lowest[rows] | (self._harmonics(period, select(cycles, rows)) & wanted[rows])
+            )
+            is_expected = (period[:, None] == self.expected).any(1)
+            other.fixed, other_left = (
+                is_expected | (frequency[rows] > 5),
+                self.polynomials.detrend(rest[rows] - other.signal),
+            )
+            leeway = np.minimum(np.where(is_expected, 8, 4) * noise[rows], 0.15 * misfit[rows]) + self.floor**2
+            fits = np.vecdot(other_left, other_left) <= misfit[rows] + leeway
+            cycle[rows[fits]], left[rows[fits]], is_open[rows[fits]] = other[fits], other_left[fits], False
+        return left
 
-    def _fit(self, values: np.ndarray, period: float, harmonics: np.ndarray, degree: int = 3) -> Cycle:
-        """Least squares on the harmonics and a polynomial. Folding by phase gives all the sums in one pass."""
-        phases, bins = self._phases(period)
-        harmonics = harmonics.astype(int)
-        degree = min(degree, max(1, len(values) // 6)) if self.length / period < 20 else 0
-        powers = np.vander(self.polynomials.axis, degree + 1, increasing=True).T
-        folded = fft.fft([np.bincount(phases, weights, bins) for weights in (values, *powers)])  # (2 + degree, bins)
-        lines = np.concatenate([harmonics, -harmonics]) % bins
-        cross = folded[1:, lines].T
-        gram = np.block([[folded[1, (lines[:, None] - lines) % bins], cross], [cross.conj().T, powers @ powers.T]])
-        gram[np.diag_indices(len(lines))] += 1e-9 * len(values) + 1e-3 * (self.length - len(values) > 0)
-        solution = np.linalg.solve(gram, np.concatenate([folded[0, lines], powers @ values]))
-        weights = 2 * solution[: len(harmonics)]
-        return Cycle(float(period), harmonics, weights, _shape(phases, bins, harmonics, weights))
+    def _refine(self, rest: np.ndarray, cycle: Cycle, degree: int | np.ndarray = 3) -> np.ndarray:
+        """One Gauss-Newton step on the period, led by the strong harmonics."""
+        sizes = np.abs(cycle.weights)
+        slope = self.waves.evaluate(
+            cycle, cycle.weights * (1j * HARMONICS) * (sizes >= 0.2 * sizes.max(1, keepdims=True))
+        )
+        slope = self.polynomials.detrend(slope * self.polynomials.axis, degree)
+        drift = np.vecdot(slope, rest - cycle.signal) / np.maximum(
+            np.vecdot(slope, slope), 1e-30
+        )  # radians at the ends
+        return np.maximum(self.length / (self.length / cycle.period + (drift / np.pi).clip(-0.3, 0.3)), 2.0)
 
 
-def _shape(phases: np.ndarray, bins: int, harmonics: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    lines = np.zeros(bins, complex)
-    np.add.at(lines, harmonics % bins, weights)
-    return (fft.ifft(lines).real * bins)[phases]
+def _own_harmonics(used: np.ndarray, power: np.ndarray, background: np.ndarray) -> np.ndarray:
+    """The harmonics that rise above the noise, less those that are a cycle of their own, as a day is in a week."""
+    ratio = power / background
+    # A sharp shape has a long run of weak harmonics, which only count together.
+    run = np.cumsum((np.minimum(ratio, 8) - _RUN) * used, 1)
+    in_run = (run.argmax(1)[:, None] + 1 >= HARMONICS) & (run.max(1, keepdims=True) > 0)
+    keep = ((ratio > 7) & (HARMONICS <= 6)) | (in_run & (ratio > 1))
+    rows, columns = np.nonzero((HARMONICS >= 5) & (ratio > 10))
+    own = HARMONICS[columns, None]
+    leak = 3 * (own > 14)  # between two harmonics, a cycle leaks into both
+    below = power[rows] * ((own - 1 <= 2 * HARMONICS) & (own - leak > HARMONICS))
+    apart = power[rows, columns] > 6 * below.max(1)
+    own, leak = own[apart], leak[apart]
+    np.logical_and.at(keep, rows[apart], (HARMONICS % own != 0) & (np.abs(HARMONICS - own) > leak))
+    return keep

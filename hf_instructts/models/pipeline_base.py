@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sized
-from itertools import islice, repeat
+from itertools import repeat
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ import pandas as pd
 from transformers import Pipeline
 from transformers.utils.logging import tqdm
 
-from .series import is_one_series
+from .series import count_values, is_one_series
 
 _END = object()
+_VALUES_PER_BATCH = 2**20  # a batch ends early once it holds this many, so that long series come a few at a time
 
 
 class SeriesPipeline(Pipeline):
@@ -42,11 +44,13 @@ class SeriesPipeline(Pipeline):
         params = [{**old, **new} for old, new in zip(stored, self._sanitize_parameters(**kwargs), strict=True)]
         if is_one_series(inputs):
             return self._run_batch([_example(inputs, per_series)], *params)[0]
-        size = batch_size or self._batch_size or self.default_batch_size
-        results = self._run_stream(_examples(inputs, per_series), size, params)
-        if not isinstance(inputs, Sized):
-            return results
-        return list(tqdm(results, total=len(inputs), unit="series", delay=3, leave=False))
+        size = batch_size or self._batch_size or getattr(self.model, "series_per_batch", self.default_batch_size)
+        if not isinstance(size, Integral) or int(size) < 1:
+            raise ValueError(f"`batch_size` must be a whole number from 1 up, not {size!r}.")
+        results = self._run_stream(_examples(inputs, per_series), int(size), params)
+        total = len(inputs) if isinstance(inputs, Sized) else None
+        shown = iter(tqdm(results, total=total, unit="series", delay=3, leave=False))
+        return shown if total is None else list(shown)
 
     def save_pretrained(self, save_directory: str | os.PathLike, **kwargs: Any) -> None:
         """Save the model. The inherited method would also write this installation's paths into its config."""
@@ -60,17 +64,42 @@ class SeriesPipeline(Pipeline):
 
     def _run_stream(self, examples: Iterator[dict], size: int, params: list[dict]) -> Iterator:
         done = 0
-        while batch := list(islice(examples, size)):
-            try:
-                yield from self._run_batch(batch, *params)
-            except ValueError:
-                # Rows are independent, so running them singly finds the bad one and delivers those before it.
-                for position, example in enumerate(batch, done):
-                    try:
-                        yield from self._run_batch([example], *params)
-                    except ValueError as error:
-                        raise ValueError(f"Series {position}: {error}") from None
+        for batch in _batches(examples, size):
+            yield from self._run_or_name(batch, done, params)
             done += len(batch)
+
+    def _run_or_name(self, batch: list[dict], first: int, params: list[dict]) -> Iterator:
+        """Run a batch. Rows are independent, so halving finds a bad one and delivers those before it."""
+        try:
+            results = self._run_batch(batch, *params)
+        except ValueError as error:
+            if len(batch) == 1:
+                raise ValueError(f"Series {first}: {error}") from None
+        else:
+            yield from results
+            return
+        half = len(batch) // 2
+        yield from self._run_or_name(batch[:half], first, params)
+        yield from self._run_or_name(batch[half:], first + half, params)
+
+
+def _batches(examples: Iterator[dict], size: int) -> Iterator[list[dict]]:
+    batch, values = [], 0
+    try:
+        for example in examples:
+            batch.append(example)
+            values += count_values(example["series"]) + (
+                int(n) if isinstance(n := example.get("length"), Integral) else 0
+            )
+            if len(batch) == size or values >= _VALUES_PER_BATCH:
+                yield batch
+                batch, values = [], 0
+    except Exception:
+        if batch:  # what was taken from a stream before it failed cannot be taken again
+            yield batch
+        raise
+    if batch:
+        yield batch
 
 
 def is_per_series(value: Any) -> bool:
@@ -103,4 +132,8 @@ def _examples(inputs: Iterable, per_series: dict[str, Any]) -> Iterator[dict]:
         arguments = {name: next(column, _END) for name, column in columns.items()}
         if short := [name for name, value in arguments.items() if value is _END]:
             raise ValueError(f"`{short[0]}` ran out of values at series {position}.")
-        yield _example(item, arguments)
+        try:
+            example = _example(item, arguments)
+        except ValueError as error:
+            raise ValueError(f"Series {position}: {error}") from None
+        yield example

@@ -1,7 +1,7 @@
 """From labelled clauses to a list of edits, in which every detail is a value or the request is refused."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from .clauses import Clause, Detail
 from .configuration_component_editor import EVENTS, SHAPES
 from .edit import Edit
+from .read_names import listed, named_channels, unknown_name
 from .read_numbers import QUANTITY
 from .read_places import Place, read_place
 from .read_quantities import Choice, read_amount, read_channels, read_choice, read_lengths
@@ -32,10 +33,29 @@ _SHAPES_OF = {
     "noise": ("prop", "red"),
     "level": ("prop",),
 }
+_NEGATIVE = r"(?:negatives?(?: values| numbers)?|(?:values )?(?:below|under) (?:zero|0))"
+_PERMISSION = re.compile(  # from the start of a clause to its end, so that no "not" goes unseen
+    rf"(?:^|[.,;(] ?| and | but )(?:and |but )?(?:allow(?:ing)? (?:for )?{_NEGATIVE}"
+    rf"|{_NEGATIVE} (?:is|are) (?:fine|ok|okay|allowed)"
+    r"|(?:let(?:ting)? (?:it|them|the values)|(?:it|they|(?:the )?values) (?:may|can)) (?:go|be|fall|drop) "
+    rf"{_NEGATIVE})(?:\)|(?=[.,;!]| and | but |\s*$))",
+    re.IGNORECASE,
+)
+
+
+def without_permission(instruction: str) -> str:
+    """The instruction less any clause such as "allow negative values", which the network has no label for."""
+    rest, count = _PERMISSION.subn("", instruction)
+    return re.sub(r"^[\s.,;]*(?:and |but )?", "", rest) if count else instruction
 
 
 def make_plan(
-    instruction: str, clauses: list[Clause], timeline: Timeline, channels: Sequence[str], min_confidence: float
+    instruction: str,
+    clauses: list[Clause],
+    timeline: Timeline,
+    channels: Sequence[str],
+    min_confidence: float,
+    known_words: Container[str] = (),
 ) -> list[Edit]:
     """The edits that an instruction asks for.
 
@@ -45,6 +65,7 @@ def make_plan(
         timeline: The series' time axis, against which places and periods are read.
         channels: The name of each channel, or "".
         min_confidence: The probability under which a reading is refused.
+        known_words: The words of instructions. Any other may be the name of a column.
 
     Raises:
         ValueError: Naming the clause, number or place that cannot be honoured.
@@ -60,10 +81,10 @@ def make_plan(
             raise ValueError(f'Not sure what "{text}" asks for. {CAPABILITIES}')
         part, _, action = clause.label.partition(".")
         edit = Edit(part, action, text)
-        own = _named_channels(text, channels)
+        own = named_channels(text, channels)
         named = own or named if action != "keep" else named
         if action:
-            _check_quantities(edit, instruction, clause, channels)
+            _check_leftovers(edit, instruction, clause, channels, known_words)
             edit = replace(edit, channels=own if action == "keep" else named)
             for detail, home in _details(instruction, clause, clauses):
                 edit = _with_detail(
@@ -96,25 +117,16 @@ def _lasting(edit: Edit, width: int, timeline: Timeline) -> Edit:
     return replace(edit, place=Place(mask, covers=True), width=None)
 
 
-def _named_channels(text: str, channels: Sequence[str]) -> tuple[int, ...] | None:
-    """The channels whose names stand in the text. A name such as "a" needs a word before it that makes it a name."""
-    found = []
-    for index, name in sorted(enumerate(channels), key=lambda item: -len(item[1])):
-        if name and len(channels) > 1 and not name.isdigit():
-            pattern = rf"(?<!\w){re.escape(name).replace('_', '[_ ]')}(?!\w)"
-            if name.lower() in ("a", "i", "trend", "noise", "season", "level", "step", "spike"):
-                pattern = rf"(?:(?<=column )|(?<=channel )){pattern}|{pattern}(?= column| channel)"
-                pattern += rf"|(?<!\w){name}(?=\W*$| and | only)" if len(name) == 1 else ""
-            text, count = re.subn(pattern, " ", text, flags=re.IGNORECASE)
-            found += [index] * bool(count)
-    return tuple(sorted(found)) or None
-
-
-def _check_quantities(edit: Edit, instruction: str, clause: Clause, channels: Sequence[str]) -> None:
+def _check_leftovers(
+    edit: Edit, instruction: str, clause: Clause, channels: Sequence[str], known_words: Container[str]
+) -> None:
+    """Refuse a name or a number that no column and no detail accounts for."""
     rest = instruction[: clause.stop]
     for detail in clause.details:
         rest = rest[: detail.start] + " " * (detail.stop - detail.start) + rest[detail.stop :]
     rest = rest[clause.start :]
+    if name := unknown_name(rest, channels, known_words):
+        raise edit.refusal(f'there is no column "{name}"; the columns are {listed(channels)}')
     for name in filter(None, channels):
         rest = rest if name.isdigit() else re.sub(re.escape(name), " ", rest, flags=re.IGNORECASE)
     rest = _NO_QUANTITY.sub(" ", rest)

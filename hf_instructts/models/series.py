@@ -1,5 +1,7 @@
 """Users' series of any type, as one array layout and back."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Number
 from typing import Any
@@ -55,10 +57,26 @@ class Series:
 def is_one_series(inputs: Any) -> bool:
     """Tell one series from many. A list is many when its items are series, or dicts that hold one."""
     if isinstance(inputs, list | tuple):
-        return not inputs or not all(np.iterable(item) and not isinstance(item, str | bytes) for item in inputs)
+        return not inputs or not all(_is_iterable(item) and not isinstance(item, str | bytes) for item in inputs)
     if isinstance(inputs, np.ndarray | torch.Tensor | pd.Series | pd.DataFrame | str | bytes | dict | range):
         return True
-    return not np.iterable(inputs)
+    return not _is_iterable(inputs)
+
+
+def count_values(source: Any) -> int:
+    """How many values a series holds, at a glance: without reading, copying or checking it."""
+    count = 1
+    for _ in range(4):  # lists in lists
+        if isinstance(source, pd.DataFrame):
+            return count * len(source) * len(_numeric_columns(source))
+        if isinstance(source, np.ndarray | torch.Tensor | pd.Series):
+            return count * math.prod(source.shape)
+        if not isinstance(source, Sequence) or isinstance(source, str):
+            break
+        # `len` overflows on a huge range.
+        count *= max(-((source.start - source.stop) // source.step), 0) if isinstance(source, range) else len(source)
+        source = source[0] if count else None
+    return count
 
 
 def read_series(source: Any) -> Series:
@@ -70,10 +88,12 @@ def read_series(source: Any) -> Series:
     Raises:
         ValueError: If the series is empty, all missing, infinite or not numeric.
     """
-    if isinstance(source, str | bytes | dict | set) or not np.iterable(source):
+    if isinstance(source, str | bytes | dict | set) or not _is_iterable(source):
         raise ValueError(
             f"A series must be a list of numbers, an array, a tensor or a pandas object, not {type(source).__name__}."
         )
+    if (count := count_values(source)) > MAX_VALUES:
+        raise ValueError(f"The series has {count:,} values, and the limit is {MAX_VALUES:,}.")
     series = Series(_as_array(source), source=source)
     if isinstance(source, pd.DataFrame):
         series.names = [str(source.columns[position]) for position in _numeric_columns(source)]
@@ -83,6 +103,11 @@ def read_series(source: Any) -> Series:
         series.rows = np.argsort(series.times.asi8, kind="stable")
         series.values, series.times = series.values[:, series.rows], series.times[series.rows]
     return series
+
+
+def _is_iterable(source: Any) -> bool:
+    # Asking a tensor for an iterator makes a tensor of each of its items.
+    return source.ndim > 0 if isinstance(source, torch.Tensor) else np.iterable(source)
 
 
 def _as_array(source: Any) -> np.ndarray:
@@ -99,8 +124,6 @@ def _as_array(source: Any) -> np.ndarray:
         array = np.asarray(source)
     except ValueError as error:
         raise ValueError("The channels of one series must be lists of numbers of the same length.") from error
-    if array.size > MAX_VALUES:
-        raise ValueError(f"The series has {array.size:,} values, and the limit is {MAX_VALUES:,}.")
     if array.size == 0:
         raise ValueError("The series is empty.")
     if array.ndim not in (1, 2):
