@@ -1,4 +1,4 @@
-"""Saving and publishing the package's data sets together with their cards."""
+"""Saving and publishing data sets together with their cards."""
 
 from pathlib import Path
 from typing import Any
@@ -6,18 +6,23 @@ from typing import Any
 from datasets import DatasetDict
 from huggingface_hub import DatasetCard, DatasetCardData, upload_file
 
+from .own_card import OwnCard, as_text
+
 _HERE = Path(__file__).parent
-LICENSES = {"air_quality": "other", "heart_rate": "odc-by"} | dict.fromkeys(
-    ("phrasings", "shapes", "synthetic"), "apache-2.0"
+LICENSES = (
+    dict.fromkeys(("phrasings", "shapes", "synthetic"), "apache-2.0")
+    | dict.fromkeys(("ecg_cinc2020", "ecg_ptbxl", "spoken_arabic_digits"), "cc-by-4.0")
+    | dict.fromkeys(("heart_rate", "sleep_edf"), "odc-by")
+    | dict.fromkeys(("air_quality", "bearing_cwru", "epilepsy", "har"), "other")
 )
 
 
-def save_with_card(dataset: DatasetDict, name: str, folder: str | Path) -> None:
+def save_with_card(dataset: DatasetDict, name: str | OwnCard, folder: str | Path) -> None:
     """Write a Parquet file for each split and a `README.md`, for `load_dataset`.
 
     Args:
-        dataset: What one of the package's builders returned.
-        name: The card to use, a key of `LICENSES`.
+        dataset: The splits.
+        name: The card to use, a key of `LICENSES`, or an `OwnCard` for other data.
         folder: A new or empty folder.
     """
     text, folder = _text(dataset, name), Path(folder)
@@ -31,7 +36,7 @@ def save_with_card(dataset: DatasetDict, name: str, folder: str | Path) -> None:
     _card(metadata, name, text).save(folder / "README.md")
 
 
-def push_with_card(dataset: DatasetDict, name: str, repo_id: str, **options: Any) -> None:
+def push_with_card(dataset: DatasetDict, name: str | OwnCard, repo_id: str, **options: Any) -> None:
     """Push a data set to the Hub, and then the card `name`. `options` go to `DatasetDict.push_to_hub`."""
     text, token = _text(dataset, name), options.get("token")
     repo_id = dataset.push_to_hub(repo_id, **options).repo_url.repo_id
@@ -40,14 +45,20 @@ def push_with_card(dataset: DatasetDict, name: str, repo_id: str, **options: Any
     upload_file(path_or_fileobj=card, path_in_repo="README.md", repo_id=repo_id, repo_type="dataset", token=token)
 
 
-def _text(dataset: DatasetDict, name: str) -> str:
-    if name not in LICENSES:
-        raise ValueError(f"There is no card for {name!r}; there are cards for {list(LICENSES)}.")
-    path = _HERE / "phrasings" / "README.md" if name == "phrasings" else _HERE / "cards" / f"{name}.md"
-    sizes = "".join(f"| {split} | {len(rows):,} |\n" for split, rows in dataset.items())
-    return f"{path.read_text(encoding='utf-8')}\n## Size\n\n| Split | Rows |\n|---|---|\n{sizes}"
+def _text(dataset: DatasetDict, name: str | OwnCard) -> str:
+    if isinstance(name, OwnCard):
+        text = name.text(dataset)
+    elif name in LICENSES:
+        path = _HERE / "phrasings" / "README.md" if name == "phrasings" else _HERE / "cards" / f"{name}.md"
+        text = path.read_text(encoding="utf-8")
+    else:
+        raise ValueError(f"There is no card for {name!r}; there are cards for {sorted(LICENSES)}, and OwnCard.")
+    signals = as_text(next(iter(dataset.values())).info.description)  # a builder's channels, units and rate
+    sizes = "".join(f"| {as_text(split)} | {len(rows):,} |\n" for split, rows in dataset.items())
+    return f"{text}\n## Size\n\n| Split | Rows |\n|---|---|\n{sizes}" + (f"\n{signals}\n" if signals else "")
 
 
-def _card(metadata: DatasetCardData, name: str, text: str) -> DatasetCard:
-    metadata.license, metadata["tags"] = LICENSES[name], ["hf_instructts", "time-series"]
+def _card(metadata: DatasetCardData, name: str | OwnCard, text: str) -> DatasetCard:
+    metadata.license = name.license if isinstance(name, OwnCard) else LICENSES[name]
+    metadata["tags"] = ["hf_instructts", "time-series"]
     return DatasetCard(f"---\n{metadata.to_yaml()}\n---\n\n{text}")

@@ -10,6 +10,7 @@ from .templates import HEART_RATE, write_description
 BLOCK = 10
 LOW_BPM, HIGH_BPM = 1.5, 3.0
 BRADYCARDIA_BPM, LONGEST_EVENT = 100, 150
+LABELS = {"present": "bradycardia", "absent": "no bradycardia"}
 
 
 def variability(trace: np.ndarray) -> str:
@@ -37,7 +38,7 @@ def build_heart_rate(traces: DatasetDict, group_column: str = "recording") -> Da
         group_column: The recording or patient. A missing validation split is made of whole groups.
 
     Returns:
-        The splits, with `series`, `text`, `variability`, `bradycardia` and `group_column`.
+        The splits, with `series`, `text`, `label`, `variability`, `bradycardia` and `group_column`.
     """
     described = DatasetDict()
     for split, dataset in with_validation(traces, group_column=group_column).items():
@@ -47,7 +48,7 @@ def build_heart_rate(traces: DatasetDict, group_column: str = "recording") -> Da
         for values, group in zip(series, read_column(dataset, group_column), strict=True):
             levels = {"variability": variability(values[0]), "bradycardia": bradycardia(values[0])}
             if levels["bradycardia"] != "unclear":
-                text = write_description(HEART_RATE, levels)
-                rows.append({"series": values[0].astype(np.float32), "text": text, **levels, group_column: group})
+                words = {"text": write_description(HEART_RATE, levels), "label": LABELS[levels["bradycardia"]]}
+                rows.append({"series": values[0].astype(np.float32), **words, **levels, group_column: group})
         described[split] = Dataset.from_list(rows)
     return described
