@@ -1,12 +1,21 @@
 """The `instructts` command. It lies outside the package so that `--help` answers without importing torch."""
 
 import argparse
+import gc
 import os
 import sys
 from importlib import import_module
+from types import ModuleType
 
-_RECIPES = ("editor", "quantizer", "classifier", "ready_editor")
-_EXTRAS = {"gradio": "app", "openpyxl": "excel", "xlsxwriter": "excel", "dtaidistance": "dtw"}
+_RECIPES = ("editor", "quantizer", "pretrain", "classifier", "ready_editor")
+# The extra that installs each optional module.
+_EXTRAS = {
+    "dtaidistance": "dtw",
+    "gradio": "app",
+    "lxml": "excel",
+    "openpyxl": "excel",
+    "xlsxwriter": "excel",
+}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -28,8 +37,6 @@ def _parser() -> argparse.ArgumentParser:
     edit.add_argument("--output", help="the edited table (default: NAME_edited beside the input)")
     edit.add_argument("--plot", help="the before/after picture (default: the output's name with .png)")
     edit.add_argument("--no-plot", action="store_true", help="write no picture")
-    edit.add_argument("--time-column", help="the column that orders the rows (default: found by content or name)")
-    edit.add_argument("--id-column", help="the column that tells several series apart (default: found if needed)")
     edit.add_argument("--strength", type=float, help="0 changes nothing and 1 is the whole edit")
     edit.add_argument(
         "--span", nargs=2, metavar=("START", "STOP"),
@@ -37,22 +44,30 @@ def _parser() -> argparse.ArgumentParser:
     )  # fmt: skip
     edit.add_argument("--seed", type=int, default=0, help="picks the variant of whatever is random")
     edit.add_argument("--model", help="a trained editor's folder or Hub id (default: the ready editor)")
-    edit.add_argument(
-        "--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if the file leaves it open"
-    )
-    edit.add_argument("--day-first", action=argparse.BooleanOptionalAction, help="how to read 01/02/2024, likewise")
 
-    classify = commands.add_parser("classify", help="label each series of a table")
-    classify.add_argument("input", help="a table with a `series` column")
-    classify.add_argument("--model", required=True, help="a trained classifier's folder or Hub id")
-    classify.add_argument("--output", help="the table of labels and probabilities")
+    classify = commands.add_parser("classify", help="label each series of a table or a data set")
     classify.add_argument(
-        "--context-columns", "--context_columns", nargs="+", metavar="NAME", help="context for the prompt"
+        "input", help="a file, folder, Hub id or built-in data set with a `series` column; or a table of channels"
     )
+    classify.add_argument("--model", required=True, help="a trained classifier's folder or Hub id")
+    classify.add_argument("--output", help="the labels and probabilities (default: NAME_labels.csv)")
+    classify.add_argument("--domain", metavar="NAME", help="which of a model's several domains to answer for")
+    classify.add_argument("--split", help="the data set's split (default: the only one, or test)")
+    classify.add_argument(
+        "--context-columns", "--context_columns", nargs="*", metavar="NAME",
+        help="context for the prompt (default: all that the model was trained with)",
+    )  # fmt: skip
 
     app = commands.add_parser("app", help="edit or classify in the browser")
     app.add_argument("--model", help="an editor's or a classifier's folder or Hub id (default: the ready editor)")
     app.add_argument("--port", type=int, help="the port on localhost (default: the first free one from 7860)")
+    for command in (classify, app):
+        command.add_argument(
+            "--features", nargs="+", action="extend", metavar="FILE.py:FUNCTION",
+            help="your own feature functions that the classifier was trained with; the file is run",
+        )  # fmt: skip
+    for command in (edit, classify):
+        _add_reading_flags(command)
     for command in (edit, classify, app):
         command.add_argument("--device", help="such as cpu or cuda (default: a GPU if there is one)")
 
@@ -63,21 +78,54 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _add_reading_flags(command: argparse.ArgumentParser) -> None:
+    flags = command.add_argument_group("reading a table", "Each is found from the file, or a message asks for it.")
+    flags.add_argument("--time-column", metavar="NAME", help="the column that orders the rows")
+    ids = flags.add_mutually_exclusive_group()
+    ids.add_argument(
+        "--id-column", action="append", dest="id_columns", metavar="NAME",
+        help="a column that tells several series apart; repeat the flag for more",
+    )  # fmt: skip
+    ids.add_argument(
+        "--one-series", action="store_const", const=[], dest="id_columns", help="all rows are of one series"
+    )
+    flags.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
+    flags.add_argument("--day-first", action=argparse.BooleanOptionalAction, help="how to read 01/02/2024")
+    flags.add_argument("--encoding", help="such as cp1250 or gbk, for text that is not UTF-8, UTF-16 or Windows-1252")
+    flags.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook with several tables")
+
+
+def _load(name: str) -> ModuleType:
+    """Import a module of the package.
+
+    The libraries make a million objects that stay. Searching those for garbage, as they come and again at exit,
+    would take longer than an edit does.
+    """
+    if "hf_instructts" in sys.modules:  # the caller's own objects must stay collectable
+        return import_module(f"hf_instructts.{name}")
+    gc.disable()
+    try:
+        return import_module(f"hf_instructts.{name}")
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def main(argv: list[str] | None = None) -> None:
     """Run a subcommand. Bad input ends with its message and exit status 1."""
     argv = sys.argv[1:] if argv is None else argv
     try:
         if argv[:1] == ["evaluate"]:
-            import_module("hf_instructts.commands.evaluate").main(argv[1:])
+            _load("commands.evaluate").main(argv[1:])
             return
         arguments = vars(_parser().parse_args(argv))
         if (command := arguments.pop("command")) == "train":
-            import_module(f"hf_instructts.training.{arguments['recipe']}").main(arguments["flags"])
+            _load(f"training.{arguments['recipe']}").main(arguments["flags"])
         else:
             os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-            import_module(f"hf_instructts.commands.{command}").run(**arguments)
+            _load(f"commands.{command}").run(**arguments)
     except ImportError as error:
-        missing = getattr(error.__cause__, "name", None) or error.name
+        missing = (getattr(error.__cause__, "name", None) or error.name or "").partition(".")[0]
         if missing not in _EXTRAS:
             raise
         sys.exit(f'instructts: this needs {missing}. In the checkout, run: pip install ".[{_EXTRAS[missing]}]"')

@@ -97,11 +97,19 @@ def test_dates_in_a_parquet_index_are_used_and_kept(tmp_path):
         ("", [], "is empty"),
         ("a,b\n1,2\n3,4\n", [], "--column: 'a', 'b'"),
         (table(), ["--column", "price"], "no column named 'price'"),
-        ("t,y\n0,1\n1,oops\n2,3\n", [], "'oops' in data row 2"),
-        ("t,y\n0,#DIV/0!\n1,2\n2,3\n", [], "'#DIV/0!' in data row 1"),
+        ("t,y\n0,1\n1,oops\n2,3\n", [], "'oops' in row 3"),
+        ("t,y\n0,#DIV/0!\n1,2\n2,3\n", [], "'#DIV/0!' in row 2"),
         ("t;y\n0;1.234\n1;2.345\n", [], "--decimal"),
         ("date,y\n01/02/2024,1\n01/03/2024,2\n", [], "--day-first"),
-        ("date,y\n2024-01-01,1\nTotal,2\n", [], "'Total' in data row 2"),
+        ("when,y\n2024-01-01,1\n2024-01-02,1\nsoon,2\n2024-01-04,1\n", [], "'soon' in row 4"),
+        ("t,zip,y\n0,7,1\n1,7,oops\n2,7,3\n", [], "--column: 'zip', 'y'"),
+        ('t,y,note\n0,1,a\n1,2,"b\n2,3,c\n', [], "Row 3 .* unclosed quote"),
+        ("t,y\n0,1\n1,2,5\n2,3\n", [], "Row 3 .* more cells"),
+        ("t,y\n2,1\n0,2\n,3\n1,4\n", [], "Row 4 has no time"),
+        ("t,y\n0,\n1,NA\n", [], "All values of 'y' are missing"),
+        ("t,y\n0,1\n1,2\n", ["--encoding", "klingon"], "no encoding"),
+        ("t,y\n0,1\n1,2\n", ["--output", "out.xls"], "cannot be written"),
+        ("t,shop,y\n0,a,1\n1,a,2\n2,a,4\n0,b,1\n1,b,2\n", ["--span", "0", "3"], "b: `span`"),
         ("date,y\n2024-01-01,1\n2024-01-01,2\n", [], "--id-column"),
         ("y\n1\n\n2\n", [], "empty line"),
     ],
@@ -122,6 +130,7 @@ def test_the_input_is_never_overwritten(tmp_path):
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     write_table(pd.DataFrame({"units": UNITS}), tmp_path / "in.xlsx")
     monkeypatch.setitem(sys.modules, "openpyxl", None)
+    monkeypatch.delitem(sys.modules, "hf_instructts.data.table_excel", raising=False)
     with pytest.raises(SystemExit, match=r'pip install "\.\[excel\]"'):
         main(["edit", str(tmp_path / "in.xlsx"), "Smooth it."])
 

@@ -8,8 +8,8 @@ from transformers import AutoConfig, pipeline
 from .. import READY_EDITOR, InstructTSClassifierConfig
 from .classify_page import add_classify_page
 from .edit_page import add_edit_page
+from .uploads import MAX_UPLOAD_MB
 
-MAX_UPLOAD = "200mb"
 _HOUR = 3600
 
 
@@ -28,5 +28,5 @@ def launch(model: str | None = None, device: str | None = None, **options: Any) 
     """Serve the app, with local fonts and a limit on uploads. `options` go to `gradio.Blocks.launch`."""
     app = build_app(model, device)
     theme = gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"])
-    app.launch(theme=theme, max_file_size=MAX_UPLOAD, footer_links=[], ssr_mode=False, **options)
+    app.launch(theme=theme, max_file_size=f"{MAX_UPLOAD_MB}mb", footer_links=[], ssr_mode=False, **options)
     return app

@@ -9,9 +9,10 @@ import gradio as gr
 import pandas as pd
 
 from ..data.table_series import read_span
-from ..data.tables import Table
+from ..data.tables import TableFile, write_table
 from ..evaluation.edit_plot import outline
 from .problems import PROBLEMS, show_problem
+from .uploads import Upload
 from .workspace import EXAMPLES, Workspace
 
 _PLOTTED_POINTS = 2_000
@@ -25,7 +26,7 @@ def add_edit_page(app: gr.Blocks, editor: Any) -> None:
     with gr.Row():
         with gr.Column(scale=1, min_width=280):
             example = gr.Dropdown(list(EXAMPLES), label="Example")
-            upload = gr.File(label="Or upload CSV, Parquet or .xlsx", height=170)
+            upload = Upload("Or CSV, Parquet or .xlsx")
             column = gr.Dropdown([], label="Column", interactive=True)
             key = gr.Dropdown([], label="Series", interactive=True, visible=False)
             strength = gr.Slider(0, 2, 1, step=0.05, label="Strength", info="Also changes the last edit")
@@ -45,7 +46,11 @@ def add_edit_page(app: gr.Blocks, editor: Any) -> None:
             )  # fmt: skip
             applied = gr.Textbox(label="Applied", interactive=False, lines=2)
             download = gr.DownloadButton("Download the table")
-    controls: set[Any] = {workspace, window, example, upload, column, key, strength, start, stop, instruction}
+    controls: set[Any] = {workspace, window, example, column, key, strength, start, stop, instruction}
+    controls |= upload.controls
+    examples = tempfile.TemporaryDirectory()  # lasts as long as the page
+    for number, make in enumerate(EXAMPLES.values()):
+        write_table(make(), Path(examples.name, str(number), "example.csv"))
 
     def view(page: dict) -> dict:
         space: Workspace = page[workspace]
@@ -53,7 +58,7 @@ def add_edit_page(app: gr.Blocks, editor: Any) -> None:
             workspace: space,
             window: page[window],
             column: gr.update(choices=list(space.values.columns), value=page[column]),
-            key: gr.update(choices=list(space.found.rows), value=page[key], visible=len(space.found.rows) > 1),
+            key: gr.update(choices=list(space.found), value=page[key], visible=len(space.found) > 1),
             plot: _plot(space, page[column], page[key], page[window]),
             applied: "\n".join(f"{number}. {step.applied}" for number, step in enumerate(space.steps, 1)),
             problem: gr.update(value="", visible=False),
@@ -72,14 +77,22 @@ def add_edit_page(app: gr.Blocks, editor: Any) -> None:
                 action(page, event)
                 return view(page) | ({download: save(page[workspace])} if saves else {})
             except PROBLEMS as error:
-                return {problem: show_problem(error, page[upload])}
+                return {problem: show_problem(error, page[upload.file])}
 
         outputs = [workspace, window, column, key, plot, applied, problem, download]
         gr.on(triggers, handle, controls, outputs, api_visibility="private", concurrency_id="editor")
 
-    def open_table(page: dict, table: Table, name: str) -> None:
-        space = Workspace(table, name)
-        page |= {workspace: space, window: None, column: space.values.columns[0], key: next(iter(space.found.rows))}
+    def open_table(page: dict, space: Workspace) -> None:
+        page |= {workspace: space, window: None, column: space.values.columns[0], key: next(iter(space.found))}
+
+    def open_example(page: dict, _: gr.EventData) -> None:
+        open_table(
+            page, Workspace(TableFile(Path(examples.name, str(list(EXAMPLES).index(page[example])), "example.csv")))
+        )
+
+    def open_upload(page: dict, _: gr.EventData) -> None:
+        path, reading, roles = upload.options(page)
+        open_table(page, Workspace(TableFile(path, **reading), **roles))
 
     def edit(page: dict, _: gr.EventData) -> None:
         span = read_span(page[start] or "", page[stop] or "")
@@ -90,8 +103,8 @@ def add_edit_page(app: gr.Blocks, editor: Any) -> None:
         first, last = _window_positions(series, page[window])
         return (str(first), str(last)) if page[window] else ("", "")
 
-    on([app.load, example.input], lambda page, _: open_table(page, Table(EXAMPLES[page[example]]()), "example.csv"))
-    on([upload.upload], lambda page, _: open_table(page, Table.read(page[upload]), Path(page[upload]).name))
+    on([app.load, example.input], open_example)
+    on(upload.triggers, open_upload)
     on([apply.click, instruction.submit], edit)
     on([strength.change], lambda page, _: page[workspace].set_strength(editor, page[strength]))
     on([undo.click], lambda page, _: page[workspace].undo())

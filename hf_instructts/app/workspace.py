@@ -1,49 +1,62 @@
 """One visitor's table and the edits made to it."""
 
-import copy
+import shutil
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..data.table_series import SeriesTable
-from ..data.tables import Table
+from ..data.series_order import split_series
+from ..data.table_series import Roles
+from ..data.table_stream import sample_table
+from ..data.tables import TableFile
 
 
 @dataclass
 class Step:
-    """One edit of one column of one series, with the values that it started from."""
+    """One edit of one column of one series, with the readings that it started from."""
 
     column: str
     key: str
     instruction: str
     span: Any
-    before: pd.Series
+    before: list[pd.DataFrame]
     applied: str
 
 
 class Workspace:
-    """A table, its numeric columns as they now stand, and the edits so far."""
+    """A table's numeric columns as they now stand, and the edits so far. The other arguments go to `Roles`."""
 
-    def __init__(self, table: Table, name: str) -> None:
-        self.found, self.name = SeriesTable(table), name
-        columns = [column for column in self.found.other_columns if table.is_numeric(column)]
-        if not columns and not self.found.other_columns:
+    def __init__(self, file: TableFile, time_column: str | None = None, id_columns: list[str] | None = None) -> None:
+        sample, _ = sample_table(file, time_column=time_column)
+        roles = Roles(sample, (), time_column, id_columns)
+        if not roles.others:
             raise ValueError("The table has a time, but no column of values.")
-        # Without a numeric column, reading the last one names the cell that is no number.
-        self.original = pd.DataFrame({c: table.numbers(c) for c in columns or self.found.other_columns[-1:]})
+        # Without a column of nothing but numbers, reading another names the cell that is no number.
+        meant = roles.value_columns(sample) or roles.others[-1:]
+        columns = [column for column in meant if sample.share_of_numbers(column) == 1] or meant
+        keys, values = [], []
+        for chunk in file.chunks():
+            keys.append(roles.keys(chunk))
+            values.append(pd.DataFrame({column: chunk.numbers(column) for column in columns}))
+        self.file, self._stops = file, np.cumsum([len(part) for part in values])
+        self.original = pd.concat(values)
         self.values = self.original.copy()
+        self.found = {series.key: series for series in split_series(pd.concat(keys), self.values)}
+        if not self.found:
+            raise ValueError("No row of the table has a time or a value.")
         self.steps: list[Step] = []
 
     def series(self, column: str, key: str, original: bool = False) -> pd.Series:
         """One column of one series, in time order."""
-        return self.found.series((self.original if original else self.values)[[column]], key)[column]
+        return self.found[key].take((self.original if original else self.values)[[column]])[0][column]
 
     def edit(self, editor: Any, column: str, key: str, instruction: str, span: Any, strength: float) -> None:
         """Add an edit on top of the others."""
-        step = Step(column, key, instruction, span, self.series(column, key), "")
+        step = Step(column, key, instruction, span, self.found[key].take(self.values[[column]]), "")
         self._run(editor, step, strength)
         self.steps.append(step)
 
@@ -56,25 +69,29 @@ class Workspace:
         """Take the last edit back."""
         if self.steps:
             step = self.steps.pop()
-            self._put(step, step.before)
+            self._put(step, [frame.to_numpy() for frame in step.before])
 
     def write(self, folder: Path) -> Path:
         """Save the edited table in the format that it came in."""
-        table = copy.copy(self.found.table)
-        table.cells = table.cells.copy()
-        for column in {step.column for step in self.steps}:
-            table.replace(column, self.values[column])
-        path = (folder / self.name).with_stem(f"{Path(self.name).stem}_edited")
-        table.write(path)
+        path = (folder / self.file.path.name).with_stem(f"{self.file.path.stem}_edited")
+        columns = list(dict.fromkeys(step.column for step in self.steps))
+        if not columns:
+            return shutil.copyfile(self.file.path, path)
+        changes = self.values[columns].where(self.values[columns] != self.original[columns])
+        chunks = (changes.iloc[start:stop].dropna(how="all") for start, stop in pairwise([0, *self._stops]))
+        self.file.write(path, chunks, columns)
         return path
 
     def _run(self, editor: Any, step: Step, strength: float) -> None:
-        result = editor(step.before, step.instruction, span=step.span, strength=strength)
-        step.applied = result["applied"]
-        self._put(step, result["series"])
+        results = [editor(frame, step.instruction, span=step.span, strength=strength) for frame in step.before]
+        step.applied = results[0]["applied"]
+        after = (result["series"].to_numpy() for result in results)
+        self._put(step, [self.file.rounded(*pair) for pair in zip(step.before, after, strict=True)])
 
-    def _put(self, step: Step, values: pd.Series) -> None:
-        self.values.loc[self.found.rows[step.key], step.column] = values.to_numpy()
+    def _put(self, step: Step, readings: list[np.ndarray]) -> None:
+        column = self.values[[step.column]].to_numpy(copy=True)
+        self.found[step.key].put(column, readings)
+        self.values[step.column] = column[:, 0]
 
 
 def _daily_sales() -> pd.DataFrame:

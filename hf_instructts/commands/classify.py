@@ -1,50 +1,98 @@
-"""`instructts classify`: label the series in a table."""
+"""`instructts classify`: label the series of a table or a data set."""
 
-import json
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
-from transformers import pipeline
+import pyarrow as pa
+from tqdm import tqdm
+from transformers import AutoConfig, pipeline
 from transformers.utils import logging
 
-from ..data.loading import load_series_dataset, read_column, read_series_column, require_columns
-from ..data.tables import write_table
+from ..data.table_writing import EXCEL, PARQUET, check_format, write_chunks
+from ..data.unlabelled import Unlabelled
+from ..models.configuration_classifier import Domain, InstructTSClassifierConfig
+from ..models.implicit_features import load_function
+from .common import naming, nearest_folder, refuse_to_overwrite
 
 
-def run(input: str, model: str, output: str | None, context_columns: list[str] | None, device: str | None) -> None:
-    """Write the input's other columns, then `prediction`, then each label's probability. The arguments are flags."""
-    source = Path(input)
-    target = Path(output) if output else source.with_name(f"{source.stem}_labels.csv")
-    if not source.is_file():
-        raise ValueError(f"There is no file {source}.")
-    if target.exists() and target.samefile(source):
-        raise ValueError(f"{target} is the input, which is never overwritten. Choose another name.")
-    dataset = load_series_dataset(source)["train"]
-    series = read_series_column(dataset, split="input")
+def run(
+    input: str,
+    model: str,
+    output: str | None,
+    context_columns: list[str] | None,
+    device: str | None,
+    domain: str | None = None,
+    features: Sequence[str] | None = None,
+    **options: Any,
+) -> None:
+    """Write the input's other columns, then `prediction`, then each label's probability.
+
+    The arguments are the command's flags; `options` say how to read the input.
+    """
+    source = Path(input).expanduser()
+    beside = source.resolve() if source.is_dir() else source if source.exists() else Path(source.name)
+    target = Path(output) if output else beside.with_name(f"{beside.stem}_labels.csv")
+    refuse_to_overwrite(source, target)
+    check_format(target)
+    for function in features or ():
+        load_function(function)
+    settings = _choose_domain(model, domain)
+    names = settings.context_columns if context_columns is None else context_columns
+    rows = Unlabelled(input, names, as_typed=target.suffix.lower() not in (*PARQUET, *EXCEL, ".jsonl"), **options)
+    if absent := [name for name in names if name not in rows.context_columns]:
+        raise ValueError(
+            f"The input has no column {', '.join(map(repr, absent))} for the model's context. "
+            "Add it, or name the ones to use with --context-columns."
+        )
+    schema = _schema(rows.fields, settings)
 
     logging.disable_progress_bar()
     classify = pipeline("time-series-classification", model=model, device=device)
-    logging.enable_progress_bar()
-    domain = classify.model.config.domain()
-    names = domain.context_columns if context_columns is None else context_columns
-    require_columns(dataset, names, "input")
-    columns = {name: read_column(dataset, name) for name in dataset.column_names if name != "series"}
-    results = classify(series, context=[{name: columns[name][row] for name in names} for row in range(len(series))])
+    count = 0
 
-    scores = [{entry["label"]: entry["score"] for entry in result} for result in results]
-    if domain.multi_label:
-        predictions = [[label for label in domain.labels if row[label] > 0.5] for row in scores]
-    else:
-        predictions = [result[0]["label"] for result in results]
-    added = {"prediction": predictions} | {f"p({label})": [row[label] for row in scores] for label in domain.labels}
-    if taken := [name for name in added if name in columns]:
-        raise ValueError(f"The table already has a column {taken[0]!r}, which the result needs. Rename it.")
-    table = pd.DataFrame(columns | added, dtype=object)  # so that integers with gaps do not turn into floats
-    if target.suffix.lower() not in (".parquet", ".pq"):
-        table = table.apply(lambda column: pd.Series(map(_as_cell, column), dtype=object))
-    write_table(table, target)
-    print(f"Wrote {len(table):,} rows to {target}")
+    def frames() -> Iterator[pd.DataFrame]:
+        nonlocal count
+        with tqdm(desc="Classifying", total=rows.count, unit=" series", delay=3, leave=False) as bar:
+            for batch in rows.batches(nearest_folder(target)):
+                cells = []
+                with naming([item.name for item in batch]):
+                    series, contexts = (item.values for item in batch), [item.context for item in batch]
+                    for item, result in zip(batch, classify(series, contexts, domain=settings.name), strict=True):
+                        cells.append([*item.others, *_answer(result, settings)])
+                        bar.update()
+                count += len(batch)
+                yield pd.DataFrame(cells, columns=schema.names, dtype=object)  # integers with gaps stay integers
+
+    write_chunks(frames(), target, schema)
+    print(f"Wrote {count:,} row{'s' * (count > 1)} to {target}")
 
 
-def _as_cell(value: object) -> object:
-    return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | dict) else value
+def _choose_domain(model: str, name: str | None) -> Domain:
+    config = AutoConfig.from_pretrained(model)
+    if not isinstance(config, InstructTSClassifierConfig):
+        raise ValueError(f"--model needs a classifier, and {model} is of type {config.model_type!r}.")
+    offered = [domain["name"] for domain in config.domains or [] if domain.get("answers", True)]
+    if name not in offered and (name is not None or len(offered) != 1):
+        raise ValueError(
+            f"Name one of the model's domains with --domain: {', '.join(offered)}."
+            if offered
+            else f"{model} answers for no domain yet. Train a classifier from it first."
+        )
+    return config.domain(name or offered[0])
+
+
+def _schema(others: list[pa.Field], domain: Domain) -> pa.Schema:
+    label = pa.array(domain.labels).type
+    added = [pa.field("prediction", pa.list_(label) if domain.multi_label else label)]
+    added += [pa.field(f"p({label})", pa.float64()) for label in domain.labels]
+    if taken := {field.name for field in added} & {field.name for field in others}:
+        raise ValueError(f"The table already has a column {min(taken)!r}, which the result needs. Rename it.")
+    return pa.schema([*others, *added])
+
+
+def _answer(result: list[dict], domain: Domain) -> list[Any]:
+    scores = {entry["label"]: entry["score"] for entry in result}
+    chosen = [label for label in domain.labels if scores[label] > 0.5] if domain.multi_label else result[0]["label"]
+    return [chosen, *(scores[label] for label in domain.labels)]

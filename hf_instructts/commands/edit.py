@@ -1,18 +1,28 @@
 """`instructts edit`: edit columns of a table, and write it back with a picture."""
 
 import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
-from matplotlib.backend_bases import FigureCanvasBase
+from tqdm import tqdm
 from transformers import pipeline
 from transformers.utils import logging
 
 from .. import READY_EDITOR
-from ..data.table_series import SeriesTable, read_span
-from ..data.tables import Table, plain_name
-from ..evaluation.edit_plot import plot_edit
+from ..data.series_order import SeriesRows, split_series
+from ..data.table_rows import plain_name
+from ..data.table_series import Roles, read_span
+from ..data.table_stream import SeriesStream, sample_table
+from ..data.table_writing import check_format
+from ..data.tables import Table, TableFile
+from ..evaluation.edit_plot import MAX_PANELS, check_picture, outline, plot_edit
+from .common import naming, nearest_folder, refuse_to_overwrite
 
+_BATCH_SERIES = 512
 _REPORTED_SERIES = 20
 
 
@@ -24,73 +34,90 @@ def run(
     plot: str | None,
     no_plot: bool,
     time_column: str | None,
-    id_column: str | None,
+    id_columns: list[str] | None,
     model: str | None,
     device: str | None,
     decimal: str | None,
     day_first: bool | None,
+    encoding: str | None,
+    sheet: str | None,
     span: list[str] | None,
     **options: object,
 ) -> None:
     """Run the command. The arguments are its flags; `options` go to the pipeline."""
     source = Path(input)
+    file = TableFile(source, decimal, day_first, encoding, sheet, columns or ())
     target = Path(output) if output else source.with_stem(f"{source.stem}_edited")
     picture = None if no_plot else Path(plot) if plot else target.with_suffix(".png")
-    table = Table.read(source, decimal, day_first)
     _check_outputs(source, target, picture)
-    names = list(dict.fromkeys(table.find(name) for name in columns or ()))
-    found = SeriesTable(table, names, time_column, id_column)
-    names = names or _default_columns(table, instruction, found.other_columns)
-    values = pd.DataFrame({name: table.numbers(name) for name in names})
-    # One series with no values is an error, but among many it is left as it is.
-    has_values = values.notna().any(axis=1)
-    groups = {key: rows for key, rows in found.rows.items() if has_values[rows].any() or not has_values.any()}
+    names = list(dict.fromkeys(file.first.find(name) for name in columns or ()))
+    sample, rows = sample_table(file, names, time_column)
+    roles = Roles(sample, names, time_column, id_columns)
+    names = names or _default_columns(sample, roles, instruction)
+    del sample
 
     logging.disable_progress_bar()
     editor = pipeline("time-series-editing", model=model or READY_EDITOR, device=device)
-    edited = values.copy()
+    edit = partial(editor, instruction=instruction, span=span and read_span(*span), **options)
     panels: dict[str, tuple[pd.Series, pd.Series]] = {}
-    for count, (key, rows) in enumerate(groups.items()):
-        before = found.series(values, key)
-        try:
-            result = editor(before, instruction, span=span and read_span(*span), **options)
-        except ValueError as error:
-            raise ValueError(f"{key}: {error}" if key else error) from None
-        edited.loc[rows] = result["series"].to_numpy()
-        panels |= {f"{key} {name}".strip(): (before[name], result["series"][name]) for name in names}
-        if count < _REPORTED_SERIES:
-            print(f"{key}: {result['applied']}" if key else result["applied"])
-    if len(groups) > _REPORTED_SERIES:
-        print(f"… and {len(groups) - _REPORTED_SERIES:,} more series.")
-
-    for name in names:
-        table.replace(name, edited[name])
-    table.write(target)
+    report: list[str] = []
+    count = 0
+    with SeriesStream(file, roles, names, rows, nearest_folder(target)) as stream:
+        with tqdm(desc="Editing", total=rows, unit=" rows", unit_scale=True, delay=3, leave=False) as bar:
+            for keys, values in stream.groups():
+                edited = values.to_numpy(copy=True)
+                for series, before, results in _edit_group(edit, keys, values):
+                    after = [result["series"].to_numpy() for result in results]
+                    series.put(edited, [file.rounded(*pair) for pair in zip(before, after, strict=True)])
+                    if (count := count + 1) <= _REPORTED_SERIES:
+                        report.append(f"{series.key}: " * bool(series.key) + results[0]["applied"])
+                    for name in names[: MAX_PANELS - len(panels)] if picture else ():
+                        panels[f"{series.key} {name}".strip()] = (
+                            outline(before[0][name]),
+                            outline(results[0]["series"][name]),
+                        )
+                    bar.update(series.readings.shape[1])
+                stream.change(values, edited)
+        if not count:
+            raise ValueError(f"All values of {', '.join(map(repr, names))} are missing.")
+        stream.write(target)
+    print(*report, *["…"] * (count > len(report)), sep="\n")
+    if roles.ids:
+        print(f"Edited {count:,} series, told apart by {' and '.join(map(repr, roles.ids))}.")
     if picture:
-        plot_edit(panels, instruction, picture)
+        plot_edit(panels, instruction, picture, count * len(names))
     print(f"Wrote {target} and {picture}" if picture else f"Wrote {target}")
+
+
+def _edit_group(
+    edit: Callable, keys: pd.DataFrame, values: pd.DataFrame
+) -> Iterator[tuple[SeriesRows, list[pd.DataFrame], list[dict]]]:
+    """Each series that has a value, with its readings and the pipeline's results for them."""
+    has_value = np.r_[values.notna().any(axis=1), False]
+    found = (series for series in split_series(keys, values) if has_value[series.readings[0]].any())
+    while batch := [(series, series.take(values)) for series in islice(found, _BATCH_SERIES)]:
+        with naming([series.key for series, frames in batch for _ in frames]):
+            results = iter(edit([frame for _, frames in batch for frame in frames]))
+        for series, frames in batch:
+            yield series, frames, list(islice(results, len(frames)))
 
 
 def _check_outputs(source: Path, target: Path, picture: Path | None) -> None:
     for path in filter(None, (target, picture)):
-        if path.exists() and path.samefile(source):
-            raise ValueError(f"{path} is the input, which is never overwritten. Choose another name.")
-    if picture and picture.suffix.lower()[1:] not in FigureCanvasBase.get_supported_filetypes():
-        raise ValueError(
-            f"The plot's name must end in a picture format such as .png, .svg or .pdf, not {picture.name}."
-        )
-    if picture and picture.resolve() == target.resolve():
-        raise ValueError(f"The table and the plot cannot both be {target}.")
+        refuse_to_overwrite(source, path)
+    if target.suffix.lower() != source.suffix.lower():
+        check_format(target)
+    if picture:
+        check_picture(picture)
+        if picture.resolve() == target.resolve():
+            raise ValueError(f"The table and the plot cannot both be {target}.")
 
 
-def _default_columns(table: Table, instruction: str, others: list[str]) -> list[str]:
-    numeric = [column for column in others if table.is_numeric(column)]
-    named = [
-        c
-        for c in numeric
-        if len(c) > 1 and re.search(rf"(?<!\w){re.escape(plain_name(c))}(?!\w)", instruction.casefold())
-    ]
+def _default_columns(table: Table, roles: Roles, instruction: str) -> list[str]:
+    numeric, words = roles.value_columns(table), plain_name(instruction)
+    named = [c for c in numeric if len(c) > 1 and re.search(rf"(?<!\w){re.escape(plain_name(c))}(?!\w)", words)]
     # A lone column that is not numeric is chosen too, so that the error names its bad cell.
-    if chosen := numeric if len(numeric) == 1 else others if len(others) == 1 else named:
+    if chosen := numeric if len(numeric) == 1 else roles.others if len(roles.others) == 1 else named:
         return chosen
-    raise ValueError(f"Say which column to edit with --column: {', '.join(map(repr, numeric or others))}.")
+    choices = numeric or roles.others or table.cells.columns
+    raise ValueError(f"Say which column to edit with --column: {', '.join(map(repr, choices))}.")

@@ -1,18 +1,112 @@
-"""Numbers and dates in a column of text, however the file's author spelled them."""
+"""Numbers and dates in a column of text, however the file's author spelled them.
 
+A column's index holds the row numbers that messages name.
+"""
+
+import re
 import warnings
+from bisect import bisect_left
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 MISSING = ["", "-", "--", "–", "—", "?", ".", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "<na>", "nat"]
-_DECORATION = "[ \xa0\u202f'’$€£¥%]"
+_UNIT = "[ \xa0\u202f$€£¥%]"
 _NUMBER = {
     ".": r"[+-]?(([1-9]\d{0,2}(,\d{2,3})*,\d{3}|\d+)(\.\d*)?|\.\d+)([eE][+-]?\d+)?",
     ",": r"[+-]?(([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d*)?|,\d+)([eE][+-]?\d+)?",
 }
+_DAY_AND_MONTH = r"^(?:[^\W\d]+\W+)?(\d{1,2})[/.-](\d{1,2})[/.-]"
+_LONGEST = 64  # characters of a date
+
+
+@dataclass
+class Spelling:
+    """How one file spells numbers and dates. What a part of the file has settled holds for the rest of it.
+
+    Args:
+        decimal: The decimal mark of a column that would fit either; `None` where it is not known.
+        day_first: Whether dates such as 01/02/2024 have the day first; `None` to tell it from the data.
+        marks: The decimal mark of each column that has shown one.
+        days_first: The order of each column that has shown one.
+    """
+
+    decimal: str | None = "."
+    day_first: bool | None = None
+    marks: dict[str, str] = field(default_factory=dict)
+    days_first: dict[str, bool] = field(default_factory=dict)
+
+    def numbers(self, cells: pd.Series) -> pd.Series:
+        """Read a column as floats, NaN where missing.
+
+        Raises:
+            ValueError: Naming a cell that is no number, or one that could be two numbers.
+        """
+        bare, name = _bare(cells), cells.name
+        fits = {mark: bare.str.fullmatch(_NUMBER[mark]) for mark in self.marks.get(name, _NUMBER)}
+        mark = max(fits, key=lambda mark: (fits[mark].sum(), mark == self.decimal))
+        if not fits[mark].all():
+            row = fits[mark].idxmin()
+            raise ValueError(f"Column {name!r} holds {str(cells[row])[:40]!r} in row {row}, which is not a number.")
+        if name not in self.marks and (marked := bare.str.contains("[.,]")).any():
+            if self.decimal is None and all(fit.all() for fit in fits.values()):
+                raise ValueError(
+                    f"In column {name!r}, {cells[marked.idxmax()]!r} in row {marked.idxmax()} could have a decimal "
+                    "mark or a thousands separator. Say which mark is the decimal one with --decimal."
+                )
+            self.marks[name] = mark
+        plain = bare.str.replace("," if mark == "." else ".", "", regex=False).str.replace(",", ".", regex=False)
+        return plain.astype("float64[pyarrow]").astype(float).reindex(cells.index)
+
+    def spell(self, value: float, column: str, old: str) -> str:
+        """A number as text, with the column's decimal mark and the currency or percent sign of the `old` cell."""
+        mark, text = self.marks.get(column) or self.decimal or ".", repr(value + 0.0)
+        text = (text if mark in old else text.removesuffix(".0")).replace(".", mark)
+        if old[:1].isdigit() and old[-1].isdigit():
+            return text
+        before, *_, after = (re.sub("[()+−.,-]", "", part) for part in re.split(r"\d", old.strip()))
+        return f"{'-' * (value < 0)}{before}{text.removeprefix('-')}{after}"
+
+    def dates(self, cells: pd.Series) -> pd.Series:
+        """Read a column as timestamps, NaT where missing. Where both orders fit, the clearly more regular one wins.
+
+        Raises:
+            ValueError: Naming a cell that is no date, or one that could be two dates.
+        """
+        name, text = cells.name, present(cells)
+        distinct = text.drop_duplicates()
+        orders = _orders(distinct, self.days_first.get(name, self.day_first))
+        readings = {order: dates for order in orders if (dates := _read_dates(distinct, order)) is not None}
+        if not readings:
+            row = _first_odd_date(distinct, orders[0])
+            raise ValueError(f"Column {name!r} holds {text[row][:40]!r} in row {row}, which is no date like the rest.")
+        best, *others = sorted(readings, key=lambda order: _irregularity(readings[order]))
+        dates = readings[best]
+        if others and (differs := dates != readings[others[0]]).any():
+            if 2 * _irregularity(dates) > _irregularity(readings[others[0]]):
+                raise ValueError(
+                    f"In column {name!r}, {text[differs.idxmax()]!r} in row {differs.idxmax()} could have the day or "
+                    "the month first. Say which with --day-first or --no-day-first."
+                )
+            self.days_first[name] = bool(best)
+        elif not others and best is not None:
+            self.days_first[name] = best
+        return dates.iloc[text.factorize()[0]].set_axis(text.index).reindex(cells.index)
+
+
+def parse_numbers(cells: pd.Series, decimal: str | None) -> pd.Series:
+    """`Spelling.numbers` for a whole column, whose rows messages count from 1."""
+    return Spelling(decimal).numbers(cells.set_axis(range(1, len(cells) + 1))).set_axis(cells.index)
+
+
+def parse_dates(cells: pd.Series, day_first: bool | None = None) -> pd.Series | None:
+    """`Spelling.dates` likewise; `None` if it is not a column of dates."""
+    if share_of_dates(numbered := cells.set_axis(range(1, len(cells) + 1))) < 1:
+        return None
+    return Spelling(day_first=day_first).dates(numbered).set_axis(cells.index)
 
 
 def present(cells: pd.Series) -> pd.Series:
@@ -21,86 +115,89 @@ def present(cells: pd.Series) -> pd.Series:
     return cells[~cells.str.lower().isin(MISSING)]
 
 
-def _bare(cells: pd.Series) -> pd.Series:
-    cells = present(cells).str.replace(_DECORATION, "", regex=True).str.replace("−", "-")
-    return cells.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
-
-
 def decimal_marks(cells: pd.Series) -> set[str]:
     """The decimal marks, of "." and ",", under which every cell is a number. None fits a column of text."""
     bare = _bare(cells)
     return {mark for mark, pattern in _NUMBER.items() if len(bare) and bare.str.fullmatch(pattern).all()}
 
 
-def parse_numbers(cells: pd.Series, decimal: str | None) -> pd.Series:
-    """Read a column as floats, NaN where missing.
-
-    Args:
-        cells: The text of the column.
-        decimal: The decimal mark to assume where the column would fit either; `None` if it is not known.
-
-    Raises:
-        ValueError: Naming a cell that is no number, or one that could be two numbers.
-    """
+def share_of_numbers(cells: pd.Series) -> float:
+    """The share of numbers among the cells that hold a value."""
     bare = _bare(cells)
-    fits = {mark: bare.str.fullmatch(pattern) for mark, pattern in _NUMBER.items()}
-    mark = max(fits, key=lambda mark: (fits[mark].sum(), mark == decimal))
-    if not fits[mark].all():
-        row = fits[mark].idxmin()
-        raise ValueError(f"Column {cells.name!r} holds {cells[row]!r} in data row {row + 1}, which is not a number.")
-    if decimal is None and all(fit.all() for fit in fits.values()) and (marked := bare.str.contains("[.,]")).any():
-        raise ValueError(
-            f"In column {cells.name!r}, {cells[marked.idxmax()]!r} could have a decimal mark or a thousands "
-            "separator. Say which mark is the decimal one with --decimal."
-        )
-    plain = bare.str.replace("," if mark == "." else ".", "", regex=False).str.replace(",", ".", regex=False)
-    return plain.astype("float64[pyarrow]").astype(float).reindex(cells.index)
+    return max(bare.str.fullmatch(pattern).sum() for pattern in _NUMBER.values()) / max(len(bare), 1)
 
 
-def parse_dates(cells: pd.Series, day_first: bool | None = None) -> pd.Series | None:
-    """Read a column as timestamps, NaT where missing; `None` if it is not a column of dates.
+def share_of_dates(cells: pd.Series) -> float:
+    """1 if the cells are dates in one format, and otherwise the share of dates among a few of them, below 1."""
+    text = present(cells)
+    few = text.iloc[:: max(1, len(text) // 5)]
+    dated = sum(_is_dated(few.iloc[[position]]) for position in range(len(few)))
+    return 1 if dated and dated == len(few) and _is_dated(text.drop_duplicates()) else dated / (len(few) + 0.1)
 
-    Where both day-first and month-first fit, the clearly more regular reading wins.
 
-    Raises:
-        ValueError: If neither reading is more regular and `day_first` is `None`.
-    """
-    text = present(cells).astype(object)
-    if not len(text) or not any(character.isdigit() for character in text.iloc[0]):
+def utc_offsets(cells: pd.Series) -> pd.Series:
+    """The minutes by which each timestamp says that its clock is ahead of UTC; 0 where it does not say."""
+    text = cells.astype("string[pyarrow]").str.strip().str[-6:]
+    found = {end: re.search(r"([+-])(\d\d):?(\d\d)?$", end) for end in text.dropna().unique()}
+    minutes = {end: int(f"{m[1]}{60 * int(m[2]) + int(m[3] or 0)}") for end, m in found.items() if m}
+    return text.astype(object).map(minutes).astype(float).fillna(0)
+
+
+def _bare(cells: pd.Series) -> pd.Series:
+    cells = present(cells).str.replace(f"{_UNIT}|['’]", "", regex=True).str.replace("−", "-")
+    return cells.str.replace(r"^\((.*)\)$|^(.*\d)-$", r"-\1\2", regex=True)
+
+
+def _orders(text: pd.Series, day_first: bool | None) -> list[bool | None]:
+    """The values of `day_first` to try; `None` alone where the dates do not start with a day and a month in digits."""
+    if not text.str.contains(re.sub(r"\((?!\?)", "(?:", _DAY_AND_MONTH)).any():
+        return [None]
+    if day_first is not None:
+        return [day_first]
+    first, second = (_day_and_month(text) > 12).sum()
+    return [bool(first >= second)] if first or second else [False, True]
+
+
+def _day_and_month(text: pd.Series) -> pd.DataFrame:
+    return text.astype(object).str.extract(_DAY_AND_MONTH).dropna().astype(int)
+
+
+def _is_dated(text: pd.Series) -> bool:
+    return any(_read_dates(text, order) is not None for order in _orders(text, None))
+
+
+def _read_dates(text: pd.Series, day_first: bool | None) -> pd.Series | None:
+    if not len(text):
+        return pd.Series(index=text.index, dtype="datetime64[us]")
+    if not (text.str.contains(r"\d") & (text.str.len() <= _LONGEST)).all():
         return None
-    year_first = text.iloc[0][:4].isdigit()
-    orders = [False] if year_first else [False, True] if day_first is None else [day_first]
-    readings = [dates for order in orders if (dates := _read_dates(text, order)) is not None]
-    if len(readings) == 2 and not readings[0].equals(readings[1]):
-        readings.sort(key=_irregularity)
-        if 2 * _irregularity(readings[0]) > _irregularity(readings[1]):
-            example = text[(readings[0] != readings[1]).idxmax()]
-            raise ValueError(
-                f"In column {cells.name!r}, {example!r} could have the day or the month first. "
-                "Say which with --day-first or --no-day-first."
-            )
-    return readings[0].reindex(cells.index) if readings else None
-
-
-def _read_dates(text: pd.Series, day_first: bool) -> pd.Series | None:
+    text = text.astype(object)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # pandas warns when a cell contradicts `dayfirst`
-        guessed = guess_datetime_format(text.iloc[0], dayfirst=day_first)
+        guessed = guess_datetime_format(text.iloc[0], dayfirst=bool(day_first))
         two_digit_year = [f"%d{s}%m{s}%y" if day_first else f"%m{s}%d{s}%y" for s in "/.-"] + ["%b-%y", "%b %y"]
         for layout in filter(None, ["ISO8601", guessed, *two_digit_year, "mixed"]):
             for utc in (False, True):  # offsets that change with daylight saving need UTC
                 with suppress(ValueError, OverflowError):
-                    dates = pd.to_datetime(text, format=layout, dayfirst=day_first, utc=utc)
-                    if layout != "mixed" or _is_consistent(text, dates, day_first):
+                    dates = pd.to_datetime(text, format=layout, dayfirst=bool(day_first), utc=utc)
+                    if dates.dtype.kind == "M" and _is_consistent(text, dates, day_first, layout):
                         return dates
     return None
 
 
-def _is_consistent(text: pd.Series, dates: pd.Series, day_first: bool) -> bool:
-    """Cell-by-cell parsing swaps day and month at will, and fills in a missing year or day. Reject either."""
-    leading = pd.to_numeric(text.str.extract(r"^(\d{1,2})[/.-]\d{1,2}[/.-]")[0]).dropna()
-    in_order = (leading == (dates.dt.day if day_first else dates.dt.month)[leading.index]).all()
-    return bool(in_order and text.str.contains(r"\d{4}|\d[/.-]\w+[/.-]\d").all() and (dates.dt.year > 1).all())
+def _is_consistent(text: pd.Series, dates: pd.Series, day_first: bool | None, layout: str) -> bool:
+    """pandas swaps day and month to make a date fit, and cell by cell it fills in a missing year. Reject either."""
+    if day_first is not None and dates.dt.tz is None:
+        leading = _day_and_month(text)[0]
+        if (leading != (dates.dt.day if day_first else dates.dt.month)[leading.index]).any():
+            return False
+    return layout != "mixed" or bool(text.str.contains(r"\d{4}|\d[/.-]\w+[/.-]\d").all() and (dates.dt.year > 1).all())
+
+
+def _first_odd_date(text: pd.Series, day_first: bool | None) -> int:
+    """The row at which the column stops being readable, by bisection."""
+    stop = bisect_left(range(len(text)), True, key=lambda last: _read_dates(text.iloc[: last + 1], day_first) is None)
+    return text.index[stop]
 
 
 def _irregularity(dates: pd.Series) -> float:
