@@ -9,6 +9,7 @@ from .models.configuration_classifier import InstructTSClassifierConfig
 from .models.configuration_component_editor import InstructTSComponentEditorConfig
 from .models.configuration_editor import InstructTSEditorConfig
 from .models.configuration_quantizer import InstructTSQuantizerConfig
+from .models.implicit_features import register_feature
 from .models.modeling_classifier import InstructTSClassifier
 from .models.modeling_component_editor import InstructTSComponentEditor
 from .models.modeling_editor import InstructTSEditor
@@ -28,6 +29,7 @@ __all__ = [
     "InstructTSQuantizerConfig",
     "TimeSeriesClassificationPipeline",
     "TimeSeriesEditingPipeline",
+    "register_feature",
 ]
 
 READY_EDITOR = str(Path(__file__).parent / "ready_editor")

@@ -38,7 +38,10 @@ ARCHITECTURES = {
     "bloom": {},  # its positions are built into the attention, so it takes the slow way
 }
 QUANTIZER_FLAGS = "--num_filters 8 --tcn_width 8 --tcn_blocks 1 --code_dim 8 --codebook_size 8 --num_patches 2".split()
-FLAGS = [*QUANTIZER_FLAGS, *"--quantizer_steps 3 --eval_strategy no --save_strategy no --use_cpu".split()]
+FLAGS = [
+    *QUANTIZER_FLAGS,
+    *"--quantizer_steps 3 --num_layers 2 --eval_strategy no --save_strategy no --use_cpu".split(),
+]
 FAST = "--learning_rate 1e-2 --projector_learning_rate 3e-3 --projector linear".split()
 
 
@@ -125,7 +128,7 @@ def untrained(root, labels, backbone="gpt2", **fields):
 @pytest.fixture(scope="module", params=[("gpt2", "lora"), ("qwen3", "full"), ("qwen3", "projector")], ids="-".join)
 def trained(root, request):
     backbone, tuning = request.param
-    flags = ["--tuning", tuning, "--max_steps", 60, "--group_column", "person"]
+    flags = ["--tuning", tuning, "--max_steps", 90, "--group_column", "person"]
     flags += ["--projector", "mlp", "--projector_learning_rate", 1e-3] if tuning == "lora" else []
     flags += ["--projector_learning_rate", 3e-2] if tuning == "projector" else []
     return root / tuning, *train(root, tuning, backbone, *flags)
@@ -133,7 +136,7 @@ def trained(root, request):
 
 @pytest.fixture(scope="module")
 def with_context(root):
-    train(root, "context", "qwen3", "--max_steps", 120, "--label_column", "alarm", "--context_columns", "side")
+    train(root, "context", "qwen3", "--max_steps", 160, "--label_column", "alarm", "--context_columns", "side")
     return pipeline(TASK, model=str(root / "context"), device="cpu")
 
 
@@ -239,7 +242,7 @@ def test_a_context_that_gives_its_row_away_is_seldom_shown(with_context):
     data = Dataset.from_dict(columns(60, 0) | {"id": list(range(60))})
     for column, shown in (("side", range(1500, 1501)), ("id", range(60, 301))):
         encoded = EncodedSeries.encode(read_labelled(data, "alarm", [column]), with_context.model.quantizers[0])
-        parts = mix_with_variants(encoded, np.arange(60), 1500, seed=0)
+        parts = mix_with_variants(encoded, 1500, seed=0)
         assert sum(bool(context) for part in parts for context in part.rows.contexts) in shown
 
 
@@ -396,7 +399,16 @@ def test_a_resumed_run_and_a_given_quantizer_give_the_same_model(root, monkeypat
 def test_a_reconstruction_only_quantizer_trains_by_epochs_in_full_in_mixed_precision(root):
     data = ["--dataset_name", str(root / "rows.parquet"), "--output_dir", str(root / "plain"), *QUANTIZER_FLAGS]
     quantizer_recipe.main([*data, "--learn_from_labels", "false", "--max_steps", "2"])
-    flags = ["--config", "recipes/configs/sft_paper.yaml", "--num_train_epochs", 1, "--quantizer", root / "plain"]
+    flags = [
+        "--config",
+        "recipes/configs/sft_paper.yaml",
+        "--num_train_epochs",
+        1,
+        "--num_layers",
+        0,
+        "--quantizer",
+        root / "plain",
+    ]
     flags += ["--bf16", "--gradient_checkpointing"]
     model, _ = train(root, "paper", "gpt2", *flags)
     assert (model.config.tuning, model.config.num_layers, model.quantizers[0].summary) == ("full", 3, None)

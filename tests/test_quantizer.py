@@ -121,7 +121,7 @@ def test_dead_codes_move_to_the_data_only_when_restarted(restart):
 
 
 def test_patch_size_follows_the_lengths_and_scaling_ignores_a_wild_value():
-    assert [choose_patch_size([np.ones((1, length))] * 9, 8) for length in (3, 128, 5120)] == [1, 16, 640]
+    assert [choose_patch_size(np.full(9, length), 8) for length in (3, 128, 5120)] == [1, 16, 640]
     values = np.random.default_rng(0).normal(10, 2, (1, 5000))
     values[0, 7] = 1e9
     np.testing.assert_allclose(measure_scaling([values]), [[10], [2]], atol=0.1)

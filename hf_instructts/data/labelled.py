@@ -6,10 +6,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from datasets import Dataset
+from datasets import Dataset, DatasetDict
 
 from ..models.classifier_prompt import is_missing
-from .loading import read_column, read_series_column, refuse_rows, require_columns
+from .formats import as_series_table
+from .loading import load_series_dataset, read_column, read_series_column, refuse_rows, require_columns
+from .series_column import SeriesColumn
+
+MAX_LABELS = 1000
 
 
 @dataclass
@@ -25,7 +29,7 @@ class LabelledSeries:
         groups: Each row's value of the group column, if there is one.
     """
 
-    series: list[np.ndarray]
+    series: SeriesColumn
     labels: list[Any]
     targets: np.ndarray
     multi_label: bool
@@ -39,11 +43,17 @@ class LabelledSeries:
         """The rows at these positions."""
         return replace(
             self,
-            series=[self.series[row] for row in rows],
+            series=self.series.select(rows),
             targets=self.targets[rows],
             contexts=[self.contexts[row] for row in rows],
             groups=self.groups and [self.groups[row] for row in rows],
         )
+
+    def with_labels(self, labels: Sequence[Any]) -> "LabelledSeries":
+        """The same rows, with a target for each of `labels`, among which are all their own."""
+        targets = np.zeros((len(self), len(labels)), bool)
+        targets[:, [labels.index(label) for label in self.labels]] = self.targets
+        return replace(self, labels=list(labels), targets=targets)
 
     def fingerprint(self) -> str:
         """A hash that changes with any value."""
@@ -53,9 +63,15 @@ class LabelledSeries:
         return digest.hexdigest()
 
 
+def load_labelled_dataset(name: str) -> DatasetDict:
+    """Load a data set as `load_series_dataset` does, and give a wide or a long table a row for each series."""
+    splits = load_series_dataset(name).items()
+    return DatasetDict({key: rows if "series" in rows.column_names else as_series_table(rows) for key, rows in splits})
+
+
 def read_labelled(
     dataset: Dataset,
-    label_column: str = "label",
+    label_column: str | None = "label",
     context_columns: Sequence[str] | None = None,
     group_column: str | None = None,
     *,
@@ -66,7 +82,7 @@ def read_labelled(
 
     Args:
         dataset: Rows with a `series` column.
-        label_column: Holds a label, or a list of labels, for each row.
+        label_column: Holds a label, or a list of labels, for each row. `None` reads no labels.
         context_columns: Further columns that the model may read.
         group_column: Names rows that belong together, such as a patient's.
         split: The split's name, for messages.
@@ -80,14 +96,19 @@ def read_labelled(
     if forbidden := [column for column in context_columns if column in ("series", label_column)]:
         raise ValueError(f"The column {forbidden[0]!r} cannot be context: it is the series or the label itself.")
     series = read_series_column(dataset, split=split)
-    cells = read_column(dataset, label_column)
+    cells = read_column(dataset, label_column) if label_column else []
     multi_label = any(isinstance(cell, list) for cell in cells)
-    sets = [cell if isinstance(cell, list) else [cell] for cell in cells]
+    sets = [cell if isinstance(cell, list) else [cell] for cell in cells] or [[]] * len(series)
     faults = {row: fault for row, given in enumerate(sets) for label in given if (fault := _fault(label))}
     refuse_rows(faults, f"column {label_column!r} of the {split} split")
     if labels is None:
         labels = sorted({label for given in sets for label in given})
-        if len(labels) < 2 - multi_label:
+        if len(labels) > MAX_LABELS:
+            raise ValueError(
+                f"Column {label_column!r} holds {len(labels):,} different labels, and the limit is {MAX_LABELS:,}. "
+                "Is it a measurement or an id? Name the labels with --label_column."
+            )
+        if label_column and len(labels) < 2 - multi_label:
             raise ValueError(f"There is nothing to tell apart: column {label_column!r} holds only {labels}.")
     position = {label: index for index, label in enumerate(labels)}
     targets = np.zeros((len(sets), len(labels)), bool)

@@ -1,7 +1,8 @@
-"""The language model's LoRA adapter, kept as a stock peft folder."""
+"""The language model's LoRA adapters, each kept as a stock peft folder."""
 
 import copy
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,37 +10,58 @@ from safetensors.torch import load_file, save_file
 from transformers.pytorch_utils import Conv1D
 from transformers.utils import cached_file
 
+from .configuration_classifier import SHARED_ADAPTER
+
 ADAPTER_FILES = ("adapter_config.json", "adapter_model.safetensors")
 
 
 def add_adapter(model: Any, rank: int) -> Any:
-    """Wrap a language model with a new adapter on all its linear layers."""
+    """Wrap a language model with the shared adapter, which is on all its linear layers and changes nothing yet."""
     peft = _import_peft()
     transposed = any(isinstance(module, Conv1D) for module in model.modules())
     config = peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear", fan_in_fan_out=transposed)
     return peft.get_peft_model(model, config)
 
 
-def save_adapter(model: Any, folder: Path, backbone: str | None) -> None:
-    """Write peft's two files. Its own method would add the backbone's local path, and a card."""
-    peft, settings = _import_peft(), copy.copy(model.peft_config["default"])
-    settings.base_model_name_or_path = backbone
-    settings.save_pretrained(folder)
-    weights = peft.get_peft_model_state_dict(model, save_embedding_layers=False)
-    save_file(weights, folder / ADAPTER_FILES[1], {"format": "pt"})
+def copy_adapter(model: Any, source: str, name: str) -> None:
+    """Add an adapter that starts as `source` is now."""
+    model.add_adapter(name, copy.deepcopy(model.peft_config[source]))
+    _import_peft().set_peft_model_state_dict(model, _weights(model, source), name)
 
 
-def load_adapter(model: Any, name: str, subfolder: str, hub: dict[str, Any]) -> Any:
-    """Wrap a language model with a saved adapter, from safetensors only and with no tensor missing."""
+def save_adapters(model: Any, names: Iterable[str], directory: str | os.PathLike, backbone: str | None) -> None:
+    """Write peft's two files for each. Its own method would add the backbone's local path, and a card."""
+    for name in names:
+        folder, settings = Path(directory, _folder(name)), copy.copy(model.peft_config[name])
+        settings.base_model_name_or_path = backbone
+        settings.save_pretrained(folder)
+        save_file(_weights(model, name), folder / ADAPTER_FILES[1], {"format": "pt"})
+
+
+def load_adapters(model: Any, names: Iterable[str], checkpoint: str, subfolder: str, hub: dict[str, Any]) -> Any:
+    """Wrap a language model with saved adapters, from safetensors only and with no tensor missing."""
     peft = _import_peft()
-    settings, weights = (cached_file(name, file, subfolder=subfolder, **hub) for file in ADAPTER_FILES)
-    config = peft.LoraConfig.from_pretrained(os.path.dirname(settings))
-    config.base_model_name_or_path = None
-    model = peft.get_peft_model(model, config)
-    result = peft.set_peft_model_state_dict(model, load_file(weights))
-    if missing := [key for key in result.missing_keys if ".lora_" in key]:
-        raise ValueError(f"The adapter in {name} lacks {len(missing)} tensors, such as {missing[0]}.")
+    for name in names:
+        folder = Path(subfolder, _folder(name)).as_posix()
+        settings, weights = (cached_file(checkpoint, file, subfolder=folder, **hub) for file in ADAPTER_FILES)
+        config = peft.LoraConfig.from_pretrained(os.path.dirname(settings))
+        config.base_model_name_or_path = None
+        if isinstance(model, peft.PeftModel):
+            model.add_adapter(name, config)
+        else:
+            model = peft.get_peft_model(model, config, name)
+        result = peft.set_peft_model_state_dict(model, load_file(weights), name)
+        if missing := [key for key in result.missing_keys if ".lora_" in key and f".{name}." in key]:
+            raise ValueError(f"The adapter in {checkpoint} lacks {len(missing)} tensors, such as {missing[0]}.")
     return model
+
+
+def _folder(name: str) -> str:
+    return "adapter" if name == SHARED_ADAPTER else f"adapter_{name}"
+
+
+def _weights(model: Any, name: str) -> dict[str, Any]:
+    return _import_peft().get_peft_model_state_dict(model, adapter_name=name, save_embedding_layers=False)
 
 
 def _import_peft() -> Any:

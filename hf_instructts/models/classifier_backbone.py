@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import torch
@@ -34,9 +34,12 @@ def load_language_model(name: Any, num_layers: int | None, dtype: Any, **hub: An
 
 
 def hidden_states(
-    model: Any, input_ids: torch.Tensor, embeddings: torch.Tensor, branch_ids: torch.Tensor, first_needed: int
+    model: Any, input_ids: torch.Tensor, embeddings: torch.Tensor, branch_ids: torch.Tensor, wanted: torch.Tensor
 ) -> torch.Tensor:
-    """Run a batch that is padded on the right, computing the start that all rows share only once.
+    """Run a batch that is padded on the right, with no more work than the wanted outputs need.
+
+    The start that all rows share is computed once. Tokens before a row's first wanted output are only attended to, so
+    they stop at the last layer's keys and values.
 
     Args:
         model: A causal language model.
@@ -44,30 +47,70 @@ def hidden_states(
         embeddings: Their vectors, of shape `(batch, length, hidden_size)`.
         branch_ids: Of shape `(batch, length)`: 0 in the prompt, and k in its k-th continuation. A continuation sees
             the prompt and itself, at the positions that it would have alone. Padding may be -1.
-        first_needed: The first position whose output is wanted. No continuation starts before it.
+        wanted: Booleans of shape `(batch, length)`.
 
     Returns:
-        The last layer's outputs from that position on, of shape `(batch, length - first_needed, hidden_size)`.
+        The last layer's outputs there, row after row, of shape `(wanted, hidden_size)`.
     """
     body, (batch, length) = model.base_model, input_ids.shape
     if not _takes_any_mask(model, length):
-        return _one_row_per_branch(body, embeddings, branch_ids)[:, first_needed:]
-    is_earlier = torch.ones(length, length, dtype=torch.bool, device=input_ids.device).tril()
-    keys = branch_ids[:, None, :]
-    shared = int((input_ids == input_ids[0]).all(0)[:first_needed].cumprod(0).sum())
-    if batch == 1 or (model.training and _recomputes_activations(model)):
-        shared = 0
-    visible = is_earlier[shared:] & ((keys == 0) | (keys == branch_ids[:, shared:, None]))
-    mask = torch.zeros_like(visible, dtype=embeddings.dtype).masked_fill(~visible, torch.finfo(embeddings.dtype).min)
-    inputs: dict[str, Any] = {"use_cache": bool(shared)}
-    if shared:
-        cache = DynamicCache()
+        return _one_row_per_branch(body, embeddings, branch_ids)[wanted]
+    index = torch.arange(length, device=input_ids.device)
+    starts = (wanted | (branch_ids > 0)).int().argmax(1, keepdim=True)  # of each row's tail, which runs in full
+    if model.training and _recomputes_activations(model):
+        starts = torch.zeros_like(starts)
+    cached = int(starts.max())
+    inputs: dict[str, Any] = {"use_cache": bool(cached)}
+    if cached:
+        cache = _KeysAndValues(model.config.get_text_config().num_hidden_layers)
         inputs["cache" if "cache" in inspect.signature(body.forward).parameters else "past_key_values"] = cache
-        body(inputs_embeds=embeddings[:1, :shared], **inputs)
-        cache.batch_repeat_interleave(batch)
-    positions = (visible.sum(-1) - 1).masked_fill(branch_ids[:, shared:] < 0, 0)
-    output = body(inputs_embeds=embeddings[:, shared:], attention_mask=mask[:, None], position_ids=positions, **inputs)
-    return output.last_hidden_state[:, first_needed - shared :]
+        if shared := int((input_ids == input_ids[0]).all(0)[: int(starts.min())].cumprod(0).sum()):
+            cache.fill(body, inputs_embeds=embeddings[:1, :shared], **inputs)
+            cache.batch_repeat_interleave(batch)
+        if cached > shared:
+            cache.fill(body, inputs_embeds=embeddings[:, shared:cached], **inputs)
+
+    width = int(((index - starts) * wanted).max()) + 1
+    tail = (starts + index[:width]).clamp_max(length - 1)
+    branches = branch_ids.gather(1, tail)
+    in_tail = (index[:width] <= index[:width, None]) & (
+        (branches[:, None] == 0) | (branches[:, None] == branches[..., None])
+    )
+    visible = torch.cat([(index[:cached] < starts[..., None]).expand(-1, width, -1), in_tail], -1)
+    mask = torch.zeros_like(visible, dtype=embeddings.dtype).masked_fill(~visible, torch.finfo(embeddings.dtype).min)
+    kept = wanted.gather(1, tail) & (starts + index[:width] < length)
+    is_used = kept.flip(1).cummax(1).values.flip(1)
+    output = body(
+        inputs_embeds=embeddings.take_along_dim(tail[..., None], 1),
+        attention_mask=mask[:, None],
+        position_ids=(visible.sum(-1) - 1) * is_used,
+        **inputs,
+    )
+    return output.last_hidden_state[kept]
+
+
+class _Filled(Exception):
+    """Ends a pass whose outputs nobody reads."""
+
+
+class _KeysAndValues(DynamicCache):
+    """A cache that can be filled without running the last layer's attention and feed-forward network."""
+
+    def __init__(self, num_layers: int) -> None:
+        super().__init__()
+        self.last_layer, self.is_filling = num_layers - 1, False
+
+    def fill(self, body: Any, **inputs: Any) -> None:
+        self.is_filling = True
+        with suppress(_Filled):
+            body(**inputs)
+        self.is_filling = False
+
+    def update(self, key_states: Any, value_states: Any, layer_idx: int, *args: Any, **kwargs: Any) -> Any:
+        states = super().update(key_states, value_states, layer_idx, *args, **kwargs)
+        if self.is_filling and layer_idx == self.last_layer:
+            raise _Filled
+        return states
 
 
 def _takes_any_mask(model: Any, length: int) -> bool:

@@ -16,6 +16,8 @@ from .configuration_classifier import Domain
 MARKERS = ("<BET>", "<EET>")
 MISSING = "unknown"
 IGNORED = -100
+MAX_CONTEXT_CHARACTERS = 200_000
+Features = Mapping[str, str] | None
 
 
 def is_missing(value: Any) -> bool:
@@ -74,7 +76,8 @@ class Prompter:
     """Writes one domain's prompts. Text is always tokenized as text, even where it spells a special token.
 
     A prompt is followed by the opening of a question, and that by one of `answers`. Exclusive labels make one
-    question, whose opening is part of the prompt; otherwise there is one for each label, answered yes or no.
+    question, whose opening is part of the prompt; otherwise there is one for each label, answered yes or no. That
+    question repeats its label's summary code, which the model would take long to learn to pick out of the prompt.
     """
 
     def __init__(self, domain: Domain, tokenizer: Any, max_length: int | None) -> None:
@@ -89,37 +92,51 @@ class Prompter:
         else:
             self.ending, self.openings = domain.answer_start, [""]
         self.questions = [self._encode(opening) for opening in self.openings]
+        spelled = self.questions
+        if domain.question_codes:  # negative, until `fill` puts a prompt's own code there
+            self.questions = [(*tokens, code) for tokens, code in zip(spelled, domain.question_codes, strict=True)]
         words = ["no", "yes"] if domain.multi_label else names
         self.answers = [[*self._encode(f" {word}"), tokenizer.eos_token_id] for word in words]
-        spellings = [tuple(tokens) for tokens in (self.questions if domain.multi_label else self.answers)]
+        spellings = [tuple(tokens) for tokens in (spelled if domain.multi_label else self.answers)]
         if len(set(spellings)) < len(spellings):
             twins = [name for name, tokens in zip(names, spellings, strict=True) if spellings.count(tokens) > 1]
             raise ValueError(f"The language model's tokenizer cannot tell the labels {twins} apart. Rename them.")
-        self.longest_answer = max(map(len, self.questions)) + max(map(len, self.answers))
+        self.longest_answer = sum(max(map(len, part), default=0) for part in (self.questions, self.answers))
         self.plan = self._plan()
 
-    def prompt(self, codes: Sequence[int], context: Any = None) -> list[int]:
-        """The tokens up to where the model answers.
+    def prompt(self, codes: Sequence[int], context: Any = None, features: Features = None) -> list[int]:
+        """The tokens up to where the model answers. `features` are the implicit features' texts, by name.
 
         Raises:
             ValueError: If the model takes no such context, or if prompt and answer cannot fit the language model.
         """
-        before, after = self._text(context)
+        before, after = self._text(context, features)
         series = [self.markers[0], *(self.domain.first_token_id + code for code in codes), self.markers[1]]
         tokens = [*self.start, *before, *series, *after]
-        self.check_length(len(codes), context)
+        if self.max_length is not None and len(tokens) + self.longest_answer > self.max_length:
+            self.check_length(len(codes), context, features)
         return tokens
 
-    def check_length(self, num_codes: int, context: Any = None) -> None:
+    def ask(self, prompt: list[int]) -> list[list[int]]:
+        """The prompt followed by each of its questions."""
+        return [prompt + self.fill(question, prompt) for question in self.questions]
+
+    def fill(self, tokens: Sequence[int], prompt: list[int]) -> list[int]:
+        """Tokens of questions, with the codes that they repeat from `prompt`."""
+        end = prompt.index(self.markers[1])
+        return [prompt[end + token] if token < 0 else token for token in tokens]
+
+    def check_length(self, num_codes: int, context: Any = None, features: Features = None) -> None:
         """Raise a `ValueError`, with the remedy, if a prompt of this many codes and its answer cannot fit."""
-        text = sum(map(len, self._text(context)))
+        text = sum(map(len, self._text(context, features)))
         total = len(self.start) + text + num_codes + len(self.markers) + self.longest_answer
         if self.max_length is None or total <= self.max_length:
             return
-        fixed = sum(map(len, self._text(None)))
+        fixed, given = (sum(map(len, self._text(part))) for part in (None, context))
         _, remedy = max(
             (num_codes, "Classify shorter windows of the series, or train with a larger --patch_size."),
-            (text - fixed, "Shorten the context."),
+            (given - fixed, "Shorten the context."),
+            (text - given, "Train with fewer or shorter --features."),
             (fixed, "Train with a shorter --task, or with a --prompt_template that leaves out {labels}."),
         )
         raise ValueError(
@@ -152,7 +169,7 @@ class Prompter:
                 rivals = [(rival, chance) for rival, chance in rivals if rival[depth] == token]
         branch_ids = branches.branch_ids if len(answers) > 1 else [0] * len(branches.input_ids)
         return {
-            "input_ids": prompt + branches.input_ids,
+            "input_ids": prompt + self.fill(branches.input_ids, prompt),
             "labels": labels,
             "branch_ids": [0] * len(prompt) + branch_ids,
             "target_ids": [list(target) for target in targets],
@@ -190,9 +207,16 @@ class Prompter:
             raise ValueError(f"This model was trained with the context {columns}, and not with {unknown}.")
         return " " + ", ".join(f"{name}: {spell(context.get(name))}" for name in columns).removesuffix(".") + "."
 
-    def _text(self, context: Any) -> list[tuple[int, ...]]:
+    def _text(self, context: Any, features: Features = None) -> list[tuple[int, ...]]:
         """The tokens before and after the series."""
-        values = {"task": self.domain.task, "labels": self.label_list, "context": self.describe(context)}
+        words = self.describe(context)
+        for name in (feature["name"] for feature in self.domain.features):
+            words += f" {name}: {spell((features or {}).get(name)).removesuffix('.')}."
+        if len(words) > MAX_CONTEXT_CHARACTERS:
+            raise ValueError(
+                f"The context has {len(words):,} characters, and the limit is {MAX_CONTEXT_CHARACTERS:,}. Shorten it."
+            )
+        values = {"task": self.domain.task, "labels": self.label_list, "context": words}
         before, after = (part.format(**values) for part in self.domain.template.split("{series}"))
         return [self._encode(before), self._encode(after + self.ending)]
 

@@ -1,6 +1,6 @@
 """Configuration of the classifier, and of each domain that it answers for."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from .base import InstructTSConfig
@@ -9,6 +9,7 @@ TUNINGS = ("projector", "lora", "full")
 DEFAULT_TASK = "Classify the time series."
 DEFAULT_TEMPLATE = "{task}\nLabels: {labels}\nSeries:{series}{context}"
 MLP_SIZES = (64, 128, 256, 512)
+SHARED_ADAPTER = "default"
 
 
 @dataclass
@@ -22,41 +23,57 @@ class Domain:
         labels: The candidates, as text, numbers or booleans.
         multi_label: Whether a series has any number of labels. Each is then a yes-or-no question of its own.
         context_columns: The context that the model was trained with.
+        features: The settings of the implicit features, which are computed from the series and follow the context.
         task: The instruction.
         template: The prompt. It must hold `{series}` once, and may hold `{task}`, `{labels}` and `{context}`.
         answer_start: The words that the answer sentence opens with. For several labels it holds `{label}`.
+        question_codes: For each of several labels, which of the series' codes its question ends with, counted back
+            from the last as -1. Without any, questions are words alone.
         projector_sizes: The projector's hidden widths. Without any it is linear.
         temperature: Divides the candidates' log-probabilities, to calibrate them.
         quantizer: The config of the domain's quantizer.
         first_token_id: The token of its code 0. The other codes follow.
+        answers: Whether the language model, as it now is, was taught to answer for this domain.
+        adapter: The LoRA adapter that it answers with, if the model has adapters.
     """
 
     name: str
     labels: list[Any]
     multi_label: bool = False
     context_columns: list[str] = field(default_factory=list)
+    features: list[dict[str, Any]] = field(default_factory=list)
     task: str = DEFAULT_TASK
     template: str = DEFAULT_TEMPLATE
     answer_start: str = ""
+    question_codes: list[int] = field(default_factory=list)
     projector_sizes: list[int] = field(default_factory=lambda: list(MLP_SIZES))
     temperature: float = 1.0
     quantizer: dict[str, Any] = field(default_factory=dict)
     first_token_id: int = 0
+    answers: bool = True
+    adapter: str = SHARED_ADAPTER
 
     def __post_init__(self) -> None:
         self.answer_start = self.answer_start or (" {label}:" if self.multi_label else " It is")
         if self.template.count("{series}") != 1:
             raise ValueError(f"The prompt template must hold {{series}} once: {self.template!r}.")
-        if self.context_columns and "{context}" not in self.template:
+        if self.text_names and "{context}" not in self.template:
             raise ValueError(
-                f"There are context columns, but the prompt template has no {{context}}: {self.template!r}."
+                f"There is context or a feature, but the prompt template has no {{context}}: {self.template!r}."
             )
+        if len(set(self.text_names)) < len(self.text_names):
+            raise ValueError(f"Context columns and features need names of their own, and are {self.text_names}.")
         try:
             self.template.format(task="", labels="", context="", series="")
         except (KeyError, IndexError, ValueError) as error:
             raise ValueError(
                 f"The prompt template knows {{task}}, {{labels}}, {{context}} and {{series}}: {self.template!r}."
             ) from error
+
+    @property
+    def text_names(self) -> list[str]:
+        """What a prompt says about its series in words: the context columns, then the features."""
+        return [*self.context_columns, *(feature["name"] for feature in self.features)]
 
 
 class InstructTSClassifierConfig(InstructTSConfig):
@@ -69,6 +86,7 @@ class InstructTSClassifierConfig(InstructTSConfig):
         hidden_size: The width of its embeddings.
         text_vocab_size: Its tokens for text. `<BET>`, `<EET>` and each domain's codes follow, in this order.
         tuning: What of it was trained: nothing (`"projector"`), an adapter (`"lora"`) or all (`"full"`).
+            A model that was trained in several runs has adapters exactly if this is `"lora"`.
         domains: The fields of each `Domain`.
     """
 
@@ -85,16 +103,24 @@ class InstructTSClassifierConfig(InstructTSConfig):
     def __post_init__(self, **kwargs: Any) -> None:
         if self.tuning not in TUNINGS:
             raise ValueError(f"`tuning` must be one of {TUNINGS}, not {self.tuning!r}.")
-        self.domains = self.domains or []
+        # Format 1 lacks some fields; their defaults are what it meant.
+        self.domains = [asdict(Domain(**fields)) for fields in self.domains or []]
         super().__post_init__(**kwargs)
 
+    @property
+    def adapters(self) -> list[str]:
+        """The names of the LoRA adapters, the shared one first."""
+        names = [SHARED_ADAPTER, *(domain["adapter"] for domain in self.domains or [])]
+        return list(dict.fromkeys(names)) if self.tuning == "lora" else []
+
     def domain_index(self, name: str | None = None) -> int:
-        """The position of a domain. A model with only one needs no name."""
+        """The position of a domain. A model that has, or answers for, only one needs no name."""
         names = [domain["name"] for domain in self.domains or []]
-        if name is None and len(names) == 1:
-            return 0
+        choices = [domain["name"] for domain in self.domains or [] if domain["answers"]] or names
+        if name is None and len(choices) == 1:
+            return names.index(choices[0])
         if name not in names:
-            raise ValueError(f"`domain` must be one of {names}, not {name!r}.")
+            raise ValueError(f"`domain` must be one of {choices}, not {name!r}.")
         return names.index(name)
 
     def domain(self, name: str | None = None) -> Domain:

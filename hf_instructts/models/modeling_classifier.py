@@ -1,34 +1,31 @@
 """The classifier: a language model that reads a series as codes and answers with a label."""
 
-import copy
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from itertools import pairwise
+from itertools import count, pairwise
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import nn
 from torch.nn import functional as F
-from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoTokenizer, GenerationConfig, PreTrainedTokenizerFast
+from transformers import AutoTokenizer
 from transformers import initialization as init
 from transformers.modeling_outputs import CausalLMOutput
 from transformers.utils import CONFIG_NAME, cached_file
 
-from .base import InstructTSPreTrainedModel, fetching
-from .classifier_adapter import add_adapter, load_adapter, save_adapter
+from .base import InstructTSPreTrainedModel
+from .classifier_adapter import add_adapter, copy_adapter
+from .classifier_answers import generate_sentences, score_candidates
 from .classifier_backbone import hidden_states, load_language_model
 from .classifier_prompt import IGNORED, MARKERS, Prompter
-from .configuration_classifier import Domain, InstructTSClassifierConfig
+from .classifier_storage import export_stock_model, load_parts, save_parts
+from .configuration_classifier import SHARED_ADAPTER, Domain, InstructTSClassifierConfig
 from .configuration_quantizer import InstructTSQuantizerConfig
+from .implicit_features import describe_series
 from .modeling_quantizer import InstructTSQuantizer
 from .series import read_series
-
-LANGUAGE_MODEL_FOLDER, ADAPTER_FOLDER = "language_model", "adapter"
-HUB_ARGUMENTS = ("cache_dir", "force_download", "local_files_only", "token")
-TOKENS_PER_PASS = 16_384
 
 
 class Projector(nn.Sequential):
@@ -43,8 +40,8 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
     """A causal language model whose vocabulary is extended by the codes of one quantizer for each domain.
 
     A checkpoint has the config, the tokenizer and `model.safetensors` (quantizers, projectors and the two markers).
-    A LoRA adapter is a stock peft folder, `adapter/`. The language model is a stock folder, `language_model/`, unless
-    it is frozen and on the Hub, where the config names it.
+    Each LoRA adapter is a stock peft folder. The language model is a stock folder, `language_model/`, unless it is
+    frozen and on the Hub, where the config names it.
 
     Build a new one with `from_backbone`, `add_domain` and `set_tuning`.
     """
@@ -113,37 +110,56 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
         self.projectors[index].apply(self._init_weights)
         self.to(self.markers.device)
 
-    def set_tuning(self, tuning: str, lora_rank: int = 16) -> None:
-        """Choose what trains beside the projectors and markers: nothing, a new LoRA adapter, or the whole model."""
-        if tuning == "lora":
-            self.language_model = add_adapter(self.language_model, lora_rank)
-        elif tuning == "full":
+    def update_domain(self, name: str | None, **fields: Any) -> None:
+        """Change fields of a domain."""
+        index = self.config.domain_index(name)
+        self.config.domains[index] = asdict(replace(self.config.domain(name), **fields))
+        self._prompters.pop(index, None)
+
+    def set_tuning(self, tuning: str, lora_rank: int = 16, domains: Sequence[str] | None = None) -> None:
+        """Choose what trains beside the projectors of `domains`: nothing, a LoRA adapter, or the whole language model.
+
+        The other domains keep their answers exactly, as an adapter that they use is copied first. Only `"full"` leaves
+        nothing to keep them by: they then stop answering, and keep their tokens.
+        """
+        config, everyone = self.config, self.config.domains
+        tuned = [fields for fields in everyone if domains is None or fields["name"] in domains]
+        names = [fields["name"] for fields in tuned]
+        kept = [fields for fields in everyone if fields["name"] not in names and fields["answers"]]
+        adapter = tuned[0]["adapter"] if tuned else SHARED_ADAPTER
+        self.language_model.requires_grad_(False)
+        if tuning == "full":
+            if config.adapters:
+                self.language_model = self.language_model.merge_and_unload(adapter_names=[adapter])
             self.language_model.requires_grad_(True)
-            self.config.backbone = self.config.backbone_revision = None
-        self.config.tuning = tuning
+            config.tuning, config.backbone, config.backbone_revision, adapter = "full", None, None, SHARED_ADAPTER
+            for fields in everyone:
+                self.update_domain(fields["name"], adapter=adapter, answers=fields["answers"] and fields not in kept)
+        elif tuning == "lora":
+            if not config.adapters:
+                self.language_model, config.tuning = add_adapter(self.language_model, lora_rank), "lora"
+            if any(fields["adapter"] == adapter for fields in kept):
+                fresh = next(
+                    name for number in count(1) if (name := f"v{number}") not in self.language_model.peft_config
+                )
+                copy_adapter(self.language_model, adapter, fresh)
+                adapter = fresh
+        for name in names:
+            self.update_domain(name, adapter=adapter)
+        if config.adapters:
+            self.language_model.set_adapter(adapter)
+            if tuning == "projector":
+                self.language_model.requires_grad_(False)
+        self.markers.requires_grad_(tuning == "full" or not kept)
+        for fields, projector in zip(everyone, self.projectors, strict=True):
+            projector.requires_grad_(fields["name"] in names)
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
-        """Load a checkpoint with its tokenizer, its language model and its adapter."""
+        """Load a checkpoint with its tokenizer, its language model and its adapters."""
         loaded = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
         model = loaded[0] if isinstance(loaded, tuple) else loaded
-        name, config, dtype = str(pretrained_model_name_or_path), model.config, model.markers.dtype
-        hub = {key: kwargs[key] for key in HUB_ARGUMENTS if kwargs.get(key) is not None}
-        folder = kwargs.get("subfolder") or ""
-        own = {**hub, "revision": kwargs.get("revision")}
-        model.tokenizer = PreTrainedTokenizerFast.from_pretrained(name, subfolder=folder, **own)
-        if config.backbone is None:
-            subfolder = Path(folder, LANGUAGE_MODEL_FOLDER).as_posix()
-            language_model = load_language_model(name, None, dtype, subfolder=subfolder, **own)
-        else:
-            with fetching(config.backbone):
-                language_model = load_language_model(
-                    config.backbone, config.num_layers, dtype, revision=config.backbone_revision, **hub
-                )
-        language_model.requires_grad_(config.tuning == "full")
-        if config.tuning == "lora":
-            language_model = load_adapter(language_model, name, Path(folder, ADAPTER_FOLDER).as_posix(), own)
-        model.language_model = language_model.to(model.markers.device).eval()
+        load_parts(model, str(pretrained_model_name_or_path), kwargs)
         model.quantizers.requires_grad_(False)
         return loaded
 
@@ -151,41 +167,27 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
         """Save everything but a frozen language model that is on the Hub."""
         weights = kwargs.pop("state_dict", None) or self.state_dict()
         if is_main_process:
-            self.tokenizer.save_pretrained(save_directory)
-            if self.config.tuning == "lora":
-                save_adapter(self.language_model, Path(save_directory, ADAPTER_FOLDER), self.config.backbone)
-            if self.config.backbone is None:
-                plain = {
-                    name.replace(".base_layer.", "."): weight
-                    for name, weight in self.causal_lm.state_dict().items()
-                    if ".lora_" not in name
-                }
-                self.causal_lm.save_pretrained(Path(save_directory, LANGUAGE_MODEL_FOLDER), state_dict=plain)
+            save_parts(self, save_directory)
         own = {name: weight for name, weight in weights.items() if not name.startswith("language_model.")}
         super().save_pretrained(save_directory, is_main_process=is_main_process, state_dict=own, **kwargs)
 
-    @torch.no_grad()
-    def export(self, save_directory: str | os.PathLike) -> None:
-        """Save a stock `AutoModelForCausalLM` and its tokenizer, which answer the ids of `prompts` as this does."""
-        if Path(save_directory, CONFIG_NAME).exists():
-            raise ValueError(f"{save_directory} already holds a model. Export to a new folder.")
-        model = copy.deepcopy(self.language_model)
-        if self.config.tuning == "lora":
-            model = model.merge_and_unload()
-        model.resize_token_embeddings(len(self.tokenizer), mean_resizing=False)
-        head, added = model.get_output_embeddings(), slice(self.config.text_vocab_size, None)
-        model.get_input_embeddings().weight[added] = head.weight[added] = self.added_embeddings().to(head.weight.dtype)
-        if getattr(head, "bias", None) is not None:
-            head.bias[added] = 0
-        end = self.tokenizer.eos_token_id
-        model.generation_config = GenerationConfig(eos_token_id=end, pad_token_id=end)
-        model.save_pretrained(save_directory)
-        self.tokenizer.save_pretrained(save_directory)
+    def export(self, save_directory: str | os.PathLike, domain: str | None = None) -> None:
+        """Save a stock `AutoModelForCausalLM` and its tokenizer, which answer the ids of `prompts` as this does.
+
+        Where domains have adapters of their own, it does so for `domain`.
+        """
+        adapters = self.config.adapters
+        adapter = self.config.domain(domain).adapter if len(adapters) > 1 else next(iter(adapters), None)
+        export_stock_model(self, save_directory, adapter)
 
     @property
     def causal_lm(self) -> Any:
         """The `transformers` model inside any peft wrapper."""
         return self.language_model.get_base_model() if self.config.tuning == "lora" else self.language_model
+
+    def quantizer(self, domain: str | None = None) -> InstructTSQuantizer:
+        """A domain's quantizer."""
+        return self.quantizers[self.config.domain_index(domain)]
 
     def prompter(self, domain: str | None = None) -> Prompter:
         """The writer of a domain's prompts."""
@@ -199,20 +201,29 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
         self, series: Sequence[Any], contexts: Sequence[Any] | None = None, domain: str | None = None
     ) -> list[list[int]]:
         """The token ids of each series' prompt, up to where the model answers."""
-        prompter, quantizer = self.prompter(domain), self.quantizers[self.config.domain_index(domain)]
+        prompter, quantizer = self.prompter(domain), self.quantizer(domain)
         arrays = [read_series(item).values for item in series]
         contexts = [None] * len(arrays) if contexts is None else contexts
         for values, context in zip(arrays, contexts, strict=True):  # before the work of encoding a huge series
             if len(values) == quantizer.config.num_channels:
                 prompter.check_length(quantizer.count_codes(values.shape[1]), context)
-        pairs = zip(quantizer.encode(arrays) if arrays else [], contexts, strict=True)
-        return [prompter.prompt(codes.tolist(), context) for codes, context in pairs]
+        settings, features = prompter.domain, [None] * len(arrays)
+        codes = quantizer.encode(arrays) if arrays else []
+        if settings.features:
+            words = [prompter.describe(context) for context in contexts]
+            features = describe_series(settings.features, arrays, settings.task, words, self.device)
+        return [prompter.prompt(row.tolist(), *text) for row, *text in zip(codes, contexts, features, strict=True)]
 
-    def added_embeddings(self) -> torch.Tensor:
-        """The rows of the markers and of every domain's codes, of shape `(added tokens, hidden_size)`."""
-        pairs = zip(self.projectors, self.quantizers, strict=True)
-        codes = [projector(quantizer.code_vectors().to(self.markers.dtype)) for projector, quantizer in pairs]
-        return torch.cat([self.markers, *codes]) * self.embedding_scale
+    def added_embeddings(self, rows: torch.Tensor | None = None) -> torch.Tensor:
+        """The embeddings of the markers and of every domain's codes, or only `rows` of them, in ascending order."""
+        parts, start = [self.markers if rows is None else self.markers[rows[rows < len(MARKERS)]]], len(MARKERS)
+        for projector, quantizer in zip(self.projectors, self.quantizers, strict=True):
+            vectors, stop = quantizer.code_vectors().to(self.markers.dtype), start + quantizer.config.num_codes
+            parts.append(
+                projector(vectors if rows is None else vectors[rows[(rows >= start) & (rows < stop)] - start])
+            )
+            start = stop
+        return torch.cat(parts) * self.embedding_scale
 
     def forward(
         self,
@@ -246,17 +257,16 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
         added = self.added_embeddings()
         branch_ids = torch.zeros_like(input_ids) if branch_ids is None else branch_ids
         if labels is None:
-            return CausalLMOutput(logits=self._logits(self._hidden(input_ids, branch_ids, added, 0), added))
+            hidden = self.hidden_states(input_ids, branch_ids, torch.ones_like(input_ids, dtype=torch.bool), added)
+            return CausalLMOutput(logits=self.logits(hidden, added).unflatten(0, input_ids.shape))
         learned = labels[:, 1:] != IGNORED
-        first = int((learned | (branch_ids[:, 1:] > 0)).any(0).int().argmax())
-        hidden = self._hidden(input_ids[:, :-1], branch_ids[:, :-1], added, first)
-        logits = self._logits(hidden[learned[:, first:]], added)
+        logits = self.logits(self.hidden_states(input_ids[:, :-1], branch_ids[:, :-1], learned, added), added)
         if target_ids is None or target_weights is None:
             total = F.cross_entropy(logits, labels[:, 1:][learned], reduction="sum")
         else:
             total = -(logits.log_softmax(1).gather(1, target_ids) * target_weights).sum()
-        count = learned.sum() if num_items_in_batch is None else num_items_in_batch
-        return CausalLMOutput(loss=total / count, logits=logits)
+        divisor = learned.sum() if num_items_in_batch is None else num_items_in_batch
+        return CausalLMOutput(loss=total / divisor, logits=logits)
 
     @torch.no_grad()
     def score(self, prompts: Sequence[list[int]], domain: str | None = None) -> torch.Tensor:
@@ -264,51 +274,49 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
 
         A candidate's probability is that of generating it when only candidates may be generated.
         """
-        prompter = self.prompter(domain)
-        plan, head, device = prompter.plan, self.causal_lm.get_output_embeddings(), self.markers.device
-        options = pad_sequence([torch.tensor(tokens) for tokens in plan.options], True, -1).to(device)
-        added, outputs = self.added_embeddings(), []
-        for part in _passes(prompts, len(plan.branches.input_ids)):
-            input_ids = self._pad([prompt + plan.branches.input_ids for prompt in part])
-            branch_ids = self._pad([[0] * len(prompt) + plan.branches.branch_ids for prompt in part], -1)
-            places = self._pad([[len(prompt) + place for place in plan.places] for prompt in part])
-            first = min(map(len, part)) - 1
-            hidden = self._hidden(input_ids, branch_ids, added, first)
-            outputs.append(hidden.take_along_dim(places[..., None] - first, 1))
-        logits = torch.einsum("bph,poh->bpo", torch.cat(outputs).float(), head.weight[options].float())
-        if getattr(head, "bias", None) is not None:
-            logits = logits + head.bias[options]
-        choices = logits.masked_fill(options < 0, -torch.inf).log_softmax(-1).cpu().double()
-        totals = [
-            [torch.stack([choices[:, place, option] for place, option in path]).sum(0) for path in paths]
-            for paths in plan.paths
-        ]
-        return torch.stack([yes - no for no, yes in totals] if prompter.domain.multi_label else totals[0], 1)
+        return score_candidates(self, self._answerer(domain), prompts)
 
     def probabilities(self, prompts: Sequence[list[int]], domain: str | None = None) -> torch.Tensor:
         """Calibrated probabilities of shape `(batch, labels)`."""
-        settings = self.config.domain(domain)
-        logits = self.score(prompts, domain) / settings.temperature
+        return self.calibrate(self.score(prompts, domain), domain)
+
+    def calibrate(self, logits: torch.Tensor, domain: str | None = None) -> torch.Tensor:
+        """Turn the result of `score` into probabilities."""
+        settings = self.prompter(domain).domain
+        logits = logits / settings.temperature
         return logits.sigmoid() if settings.multi_label else logits.softmax(1)
 
     @torch.no_grad()
     def sentences(self, prompts: Sequence[list[int]], domain: str | None = None) -> list[str]:
         """The answer to each prompt in words, generated greedily over the whole vocabulary."""
-        prompter, added = self.prompter(domain), self.added_embeddings()
-        rows = [[*prompt, *question] for prompt in prompts for question in prompter.questions]
-        answers: list[list[int]] = [[] for _ in rows]
-        for _ in range(max(map(len, prompter.answers))):
-            unfinished = [row for row, answer in enumerate(answers) if self.tokenizer.eos_token_id not in answer]
-            tokens = []
-            for part in _passes([rows[row] + answers[row] for row in unfinished]):
-                input_ids, ends = self._pad(part), self._pad([[len(row) - 1] for row in part])
-                hidden = self._hidden(input_ids, torch.zeros_like(input_ids), added, int(ends.min()))
-                last = hidden.take_along_dim(ends[..., None] - ends.min(), 1)[:, 0]
-                tokens += self._logits(last, added).argmax(-1).tolist()
-            for row, token in zip(unfinished, tokens, strict=True):
-                answers[row].append(token)
-        count = len(prompter.questions)
-        return [prompter.sentence(answers[start : start + count]) for start in range(0, len(answers), count)]
+        return generate_sentences(self, self._answerer(domain), prompts)
+
+    def hidden_states(
+        self,
+        input_ids: torch.Tensor,
+        branch_ids: torch.Tensor,
+        wanted: torch.Tensor,
+        added: torch.Tensor | None = None,
+    ) -> torch.Tensor:
+        """The language model's `(wanted, hidden_size)` outputs for `(batch, length)` tokens, branches and booleans.
+
+        `added` is the result of `added_embeddings`, if it is at hand.
+        """
+        self._choose_adapter(input_ids)
+        table, is_added = self.causal_lm.get_input_embeddings(), input_ids >= self.config.text_vocab_size
+        rows = input_ids[is_added] - self.config.text_vocab_size
+        if added is None:
+            needed, rows = rows.unique(return_inverse=True)
+            added = self.added_embeddings(needed)
+        text = table(input_ids.masked_fill(is_added, 0))
+        codes = F.embedding(rows, added) * getattr(table, "embed_scale", 1)  # as Gemma scales text
+        embeddings = text.index_put((is_added,), codes.to(text.dtype))
+        return hidden_states(self.causal_lm, input_ids, embeddings, branch_ids, wanted)
+
+    def logits(self, hidden: torch.Tensor, added: torch.Tensor) -> torch.Tensor:
+        """Logits of all tokens. The `added` ones have their embeddings as output rows, as in a tied head."""
+        text = self.causal_lm.get_output_embeddings()(hidden)[..., : self.config.text_vocab_size]
+        return torch.cat([text, F.linear(hidden, added.to(hidden.dtype))], -1).float()
 
     def train(self, mode: bool = True) -> "InstructTSClassifier":
         """Set the training mode. Quantizers stay frozen."""
@@ -322,25 +330,23 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
             Projector([quantizer.config.code_dim, *domain.projector_sizes, self.config.hidden_size])
         )
 
-    def _pad(self, rows: Sequence[list[int]], value: int = 0) -> torch.Tensor:
-        width = max(map(len, rows))
-        return torch.tensor([row + [value] * (width - len(row)) for row in rows], device=self.markers.device)
+    def _answerer(self, domain: str | None) -> Prompter:
+        prompter = self.prompter(domain)
+        if not prompter.domain.answers:
+            raise ValueError(
+                f"This model has tokens for {prompter.domain.name!r}, but is not trained to answer for it. Run "
+                "`instructts train classifier` on that data, with this model as --model_name_or_path."
+            )
+        return prompter
 
-    def _hidden(
-        self, input_ids: torch.Tensor, branch_ids: torch.Tensor, added: torch.Tensor, first: int
-    ) -> torch.Tensor:
-        table, offsets = self.causal_lm.get_input_embeddings(), input_ids - self.config.text_vocab_size
-        text = table(input_ids.masked_fill(offsets >= 0, 0))
-        codes = F.embedding(offsets.clamp_min(0), added) * getattr(table, "embed_scale", 1)  # as Gemma scales text
-        embeddings = torch.where(offsets[..., None] >= 0, codes.to(text.dtype), text)
-        return hidden_states(self.causal_lm, input_ids, embeddings, branch_ids, first)
-
-    def _logits(self, hidden: torch.Tensor, added: torch.Tensor) -> torch.Tensor:
-        """Logits of all tokens. The added ones have their embeddings as output rows, as in a tied head."""
-        text = self.causal_lm.get_output_embeddings()(hidden)[..., : self.config.text_vocab_size]
-        return torch.cat([text, F.linear(hidden, added.to(hidden.dtype))], -1).float()
-
-
-def _passes(rows: Sequence[list[int]], extra: int = 0) -> list[Sequence[list[int]]]:
-    size = max(1, TOKENS_PER_PASS // (max(map(len, rows), default=1) + extra))
-    return [rows[start : start + size] for start in range(0, len(rows), size)]
+    def _choose_adapter(self, input_ids: torch.Tensor) -> None:
+        """Switch to the adapter of the domains whose codes these are."""
+        if len(self.config.adapters) < 2:
+            return
+        starts = torch.tensor([fields["first_token_id"] for fields in self.config.domains])
+        indices = torch.bucketize(input_ids.amax(1).cpu(), starts, right=True).unique() - 1
+        names = {self.config.domains[index]["adapter"] for index in indices.tolist() if index >= 0}
+        if len(names) > 1:
+            raise ValueError("One batch cannot mix domains that have different adapters.")
+        if names and (name := names.pop()) != self.language_model.active_adapter:
+            self.language_model.set_adapter(name)

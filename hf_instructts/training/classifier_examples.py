@@ -1,7 +1,8 @@
 """Turn labelled series into the token rows that the language model trains on."""
 
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,17 +10,20 @@ import pandas as pd
 import torch
 from datasets import Dataset
 from torch.nn.utils.rnn import pad_sequence
+from transformers.utils.logging import tqdm
 
 from ..data.labelled import LabelledSeries
-from ..data.loading import refuse_rows
 from ..models.classifier_prompt import IGNORED, Prompter
+from ..models.implicit_features import describe_series
 from ..models.modeling_quantizer import InstructTSQuantizer
+from .sampling import chunks
 from .summary_targets import doubt_weights, resample_scores
 
 MAX_REAL_SHARE = 1 / 3
 POOL_FACTOR = 10
 VIEWS_PER_SHARER = 4
-QUESTIONS_PER_EXAMPLE = 5
+QUESTIONS_PER_EXAMPLE = 3
+ROWS_PER_OPENING = 16
 PADDING = {"labels": IGNORED, "branch_ids": -1}
 
 
@@ -28,7 +32,7 @@ class EncodedSeries:
     """Labelled series with their codes.
 
     Args:
-        rows: The series, labels and contexts.
+        rows: The series, labels and contexts. A context also holds the texts of the implicit features, if any.
         quantizer: What encodes them.
         patch_codes: Each row's patch codes.
         scores: What each row's summary codes stand for, of shape `(rows, scores)`, if there are summary codes.
@@ -46,10 +50,27 @@ class EncodedSeries:
         cls, rows: LabelledSeries, quantizer: InstructTSQuantizer, held_out: torch.Tensor | None = None
     ) -> "EncodedSeries":
         """Encode `rows`. Where the quantizer was fitted to them, give their `held_out` scores."""
-        scaled = quantizer.scale(rows.series)
-        if held_out is None and quantizer.summary is not None:
-            held_out = quantizer.summary_scores(scaled)
-        return cls(rows, quantizer, [codes.tolist() for codes in quantizer.patch_codes(scaled)], held_out)
+        codes, scores = [], []
+        for part in tqdm(chunks(rows.series), desc="Encoding series", delay=3, leave=False):
+            scaled = quantizer.scale(list(part))
+            codes += [row.tolist() for row in quantizer.patch_codes(scaled)]
+            if held_out is None and quantizer.summary is not None:
+                scores.append(quantizer.summary_scores(scaled))
+        return cls(rows, quantizer, codes, torch.cat(scores) if scores else held_out)
+
+    def with_features(self, prompter: Prompter, device: torch.device) -> "EncodedSeries":
+        """The same rows with the domain's implicit features, computed as the pipeline computes them."""
+        domain, rows = prompter.domain, self.rows
+        if not domain.features:
+            return self
+        words = [prompter.describe(context) for context in rows.contexts]
+        texts = describe_series(domain.features, rows.series, domain.task, words, device)
+        return replace(self, rows=replace(rows, contexts=[a | b for a, b in zip(rows.contexts, texts, strict=True)]))
+
+    def repeated(self, size: int, seed: int) -> "EncodedSeries":
+        """`size` rows that show each about as often, or the rows themselves for 0."""
+        order = np.random.default_rng(seed).permutation(len(self.rows))
+        return self.select(np.resize(order, size)) if size else self
 
     def select(self, rows: np.ndarray) -> "EncodedSeries":
         """The rows at these positions."""
@@ -63,31 +84,24 @@ class EncodedSeries:
         summaries = self.quantizer.summary_codes(self.scores).tolist()
         return [patches + summary for patches, summary in zip(self.patch_codes, summaries, strict=True)]
 
-    def prompts(self, prompter: Prompter, split: str) -> list[list[int]]:
-        """Each row's prompt. Those that cannot fit are named in a `ValueError`."""
-        prompts, faults = [], {}
-        for row, (codes, context) in enumerate(zip(self.codes(), self.rows.contexts, strict=True)):
-            try:
-                prompts.append(prompter.prompt(codes, context))
-            except ValueError as error:
-                faults[row] = str(error)
-        refuse_rows(faults, f"the {split} split")
-        return prompts
+    def prompts(self, prompter: Prompter) -> list[list[int]]:
+        """Each row's prompt."""
+        return [_prompt(prompter, codes, text) for codes, text in zip(self.codes(), self.rows.contexts, strict=True)]
 
-    def variants(self, rows: np.ndarray, count: int, random: np.random.Generator) -> "EncodedSeries":
-        """Make `count` new rows from `rows`, with redrawn summary scores and any row's patch codes.
+    def variants(self, count: int, random: np.random.Generator) -> "EncodedSeries":
+        """Make `count` new rows, with redrawn summary scores and any row's patch codes.
 
         Showing a few rows over and over would teach the language model to recognise them by their patch codes.
         Variants teach it only what the summary says, however few rows there are.
         """
         assert self.scores is not None
-        picks = random.choice(rows, POOL_FACTOR * count)
+        picks = random.integers(len(self.rows), size=POOL_FACTOR * count)
         scores = torch.from_numpy(resample_scores(self.scores.numpy(), self.rows, picks, random))
         # Close calls have most to teach. The choice ignores the labels, so their odds given the codes stay the same.
         kept = random.choice(len(picks), count, replace=False, p=doubt_weights(self.quantizer.summary, scores))
         variants, scores = self.rows.select(picks[kept]), scores[kept]
         # Where no context is given the scores are all that is known, and give each label's true odds.
-        is_bare = _without_context(self.rows.contexts, rows, picks[kept])
+        is_bare = _without_context(self.rows.contexts, picks[kept])
         chances = np.where(is_bare[:, None], self.quantizer.summary.probabilities(scores).numpy(), variants.targets)
         if variants.multi_label:
             variants.targets = random.random(chances.shape) < chances
@@ -98,23 +112,25 @@ class EncodedSeries:
         return EncodedSeries(variants, self.quantizer, patch_codes, scores, chances)
 
 
-def _without_context(contexts: list[dict[str, Any]], rows: np.ndarray, picks: np.ndarray) -> np.ndarray:
-    """Which of `picks` go without context. One that few of `rows` share gives a row away, so it is seldom shown."""
+def _without_context(contexts: list[dict[str, Any]], picks: np.ndarray) -> np.ndarray:
+    """Which of `picks` go without context. One that few rows share gives a row away, so it is seldom shown."""
     if not contexts[0]:
         return np.ones(len(picks), bool)
     kinds = pd.factorize(pd.Series(map(repr, contexts)))[0]
-    sharers = np.bincount(kinds[rows], minlength=len(contexts))[kinds[picks]]
+    sharers = np.bincount(kinds)[kinds[picks]]
     return pd.Series(picks).groupby(picks).cumcount().to_numpy() >= VIEWS_PER_SHARER * sharers
 
 
-def mix_with_variants(encoded: EncodedSeries, rows: np.ndarray, size: int, seed: int) -> list[EncodedSeries]:
-    """The `size` examples of a run: each of `rows` once at most, and variants of them for the rest."""
+def mix_with_variants(encoded: EncodedSeries, size: int, seed: int) -> list[EncodedSeries]:
+    """The `size` examples of a run: each row once at most, and variants of them for the rest."""
     random = np.random.default_rng(seed)
-    count = min(len(rows), round(size * MAX_REAL_SHARE))
-    return [encoded.select(random.choice(rows, count, replace=False)), encoded.variants(rows, size - count, random)]
+    count = min(len(encoded.rows), round(size * MAX_REAL_SHARE))
+    return [encoded.select(random.permutation(len(encoded.rows))[:count]), encoded.variants(size - count, random)]
 
 
-def tokenize(parts: Sequence[EncodedSeries], prompter: Prompter, seed: int, context_dropout: float = 0) -> Dataset:
+def answer_examples(
+    parts: Sequence[EncodedSeries], prompter: Prompter, seed: int, context_dropout: float = 0
+) -> Dataset:
     """Write prompts and answers. A share of context values is left out, so that the model learns to do without."""
     random, examples = np.random.default_rng(seed), []
     for part in parts:
@@ -127,14 +143,35 @@ def tokenize(parts: Sequence[EncodedSeries], prompter: Prompter, seed: int, cont
                 chances = None if odds is None else {label: [1 - odds[label], odds[label]] for label in asked}
             else:
                 answers, chances = {0: int(target.argmax())}, None if odds is None else {0: odds.tolist()}
-            examples.append(prompter.example(prompter.prompt(codes, known), answers, chances))
+            examples.append(prompter.example(_prompt(prompter, codes, known), answers, chances))
     return Dataset.from_list(examples)
+
+
+def prompt_examples(encoded: EncodedSeries, prompter: Prompter, learn_opening: bool) -> Dataset:
+    """Write prompts without answers, with the loss on every token.
+
+    The opening, which all prompts share, is learned in a few rows or none: in all, it would be most of the loss.
+    """
+    prompts = encoded.prompts(prompter)
+    opening = min(len(os.path.commonprefix(prompts)), prompts[0].index(prompter.markers[0]) + 1)  # type: ignore[arg-type]
+    given = [0 if learn_opening and row % ROWS_PER_OPENING == 0 else opening for row in range(len(prompts))]
+    return Dataset.from_dict(
+        {
+            "input_ids": prompts,
+            "labels": [[IGNORED] * count + prompt[count:] for prompt, count in zip(prompts, given, strict=True)],
+            "branch_ids": [[0] * len(prompt) for prompt in prompts],
+        }
+    )
+
+
+def _prompt(prompter: Prompter, codes: list[int], text: dict[str, Any]) -> list[int]:
+    return prompter.prompt(codes, {name: text[name] for name in prompter.domain.context_columns if name in text}, text)
 
 
 def collate(examples: Sequence[dict[str, Any]]) -> dict[str, torch.Tensor]:
     """Pad rows of `Prompter.example` on the right. Targets have a row for each labelled token."""
     columns = {name: [example[name] for example in examples] for name in ("input_ids", "labels", "branch_ids")}
-    for name in ("target_ids", "target_weights"):
+    for name in examples[0].keys() & {"target_ids", "target_weights"}:
         columns[name] = [options for example in examples for options in example[name]]
     return {
         name: pad_sequence([torch.tensor(row) for row in rows], True, PADDING.get(name, 0))

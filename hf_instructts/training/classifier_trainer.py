@@ -1,20 +1,32 @@
 """TRL's `SFTTrainer`, set up for the classifier."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import torch
+from datasets import Dataset, concatenate_datasets
+from transformers import EarlyStoppingCallback
 from trl import SFTConfig, SFTTrainer
 
 from ..models.modeling_classifier import InstructTSClassifier
 from .classifier_examples import collate
 from .runs import RunArguments
 
+VALIDATION_EXAMPLES = 128  # of each domain
+
 
 @dataclass
 class ClassifierTrainingArguments(RunArguments, SFTConfig):
     """`SFTConfig` with the classifier's defaults. The number of steps follows the task, not the data's size."""
 
+    dataset_name: list[str] | None = field(  # type: ignore[assignment]
+        default=None, metadata={"help": "A Hub id, folder, file or built-in name for each domain."}
+    )
+    early_stopping_patience: int | None = field(
+        default=None, metadata={"help": "Stop after this many validations without a lower loss, and keep the best."}
+    )
     learning_rate: float | None = field(
         default=None, metadata={"help": "The language model's peak rate: by default 3e-4 for LoRA, 1e-4 in full."}
     )
@@ -31,6 +43,9 @@ class ClassifierTrainingArguments(RunArguments, SFTConfig):
     max_length: int | None = field(default=None, metadata={"help": "Unused: a prompt is never cut."})
 
     def __post_init__(self) -> None:
+        self.dataset_name = [self.dataset_name] if isinstance(self.dataset_name, str) else self.dataset_name
+        if self.early_stopping_patience:
+            self.load_best_model_at_end, self.metric_for_best_model = True, "loss"
         if self.gradient_checkpointing is None and not getattr(self, "activation_checkpointing", None):
             # Off unless asked for, under whichever name this version of transformers has.
             setattr(
@@ -47,16 +62,58 @@ class ClassifierTrainingArguments(RunArguments, SFTConfig):
         self.ddp_broadcast_buffers = False  # they are the frozen quantizers'
         super().__post_init__()
 
+    @property
+    def step_size(self) -> int:
+        """The examples of one optimizer step."""
+        return self.train_batch_size * self.gradient_accumulation_steps * self.world_size
+
+
+class DomainSampler(torch.utils.data.Sampler):
+    """A random order in which each step's examples are of one domain, and so share the start of their prompts."""
+
+    def __init__(self, sizes: Sequence[int], step_size: int, seed: int) -> None:
+        self.sizes, self.step_size, self.seed, self.epoch = sizes, step_size, seed, 0
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
+    def __len__(self) -> int:
+        return sum(self.sizes)
+
+    def __iter__(self) -> Iterator[int]:
+        random, steps, rest = np.random.default_rng([self.seed, self.epoch]), [], []
+        for stop, size in zip(np.cumsum(self.sizes), self.sizes, strict=True):
+            whole, part = np.split(stop - size + random.permutation(size), [size - size % self.step_size])
+            steps.append(whole.reshape(-1, self.step_size))
+            rest.append(part)
+        return iter(np.concatenate([random.permutation(np.concatenate(steps)).ravel(), *rest]).tolist())
+
 
 class ClassifierTrainer(SFTTrainer):
-    """Trains an `InstructTSClassifier` on rows of `Prompter.example`.
+    """Trains an `InstructTSClassifier` on rows of `Prompter.example`, given as a data set for each domain.
 
     The loss is `SFTTrainer`'s, but computed by the model: logits are made for the answer only, and the start of the
     prompt once for the whole batch.
     """
 
-    def __init__(self, model: InstructTSClassifier, args: ClassifierTrainingArguments, **kwargs: Any) -> None:
-        super().__init__(model, args, data_collator=collate, processing_class=model.tokenizer, **kwargs)
+    def __init__(
+        self,
+        model: InstructTSClassifier,
+        args: ClassifierTrainingArguments,
+        train: list[Dataset],
+        validation: list[Dataset],
+    ) -> None:
+        patience = args.early_stopping_patience
+        super().__init__(
+            model,
+            args,
+            data_collator=collate,
+            processing_class=model.tokenizer,
+            train_dataset=concatenate_datasets(train),
+            eval_dataset=concatenate_datasets(validation),
+            callbacks=[EarlyStoppingCallback(patience)] if patience else None,
+        )
+        self.domain_sizes = list(map(len, train))
         model.__dict__.pop("forward", None)  # TRL's fused head, which would bypass the projector
 
     def compute_loss(
@@ -87,6 +144,10 @@ class ClassifierTrainer(SFTTrainer):
 
     def create_model_card(self, *args: Any, **kwargs: Any) -> None:
         """Write none along the way: a card in `output_dir` describes a finished model."""
+
+    def _get_train_sampler(self, train_dataset: Any = None) -> DomainSampler:
+        seed = self.args.seed if self.args.data_seed is None else self.args.data_seed
+        return DomainSampler(self.domain_sizes, self.args.step_size, seed)
 
     def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:
         # A checkpoint is several folders, where `Trainer` expects one file.

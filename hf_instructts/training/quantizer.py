@@ -10,8 +10,9 @@ import torch
 from accelerate.utils import broadcast_object_list
 from transformers import Trainer, set_seed
 
-from ..data.labelled import LabelledSeries, read_labelled
-from ..data.loading import load_series_dataset, read_series_column
+from ..data.labelled import LabelledSeries, load_labelled_dataset, read_labelled
+from ..data.loading import read_series_column
+from ..data.series_column import SeriesColumn
 from ..data.splits import with_validation
 from ..evaluation.classification import classification_metrics
 from ..evaluation.quantization import plot_quantizer, quantizer_metrics
@@ -19,11 +20,12 @@ from ..models.configuration_quantizer import InstructTSQuantizerConfig
 from ..models.modeling_quantizer import InstructTSQuantizer
 from .labelled_arguments import ColumnArguments, QuantizerArguments
 from .runs import RunArguments, build_model_card, check_output_dir, parse_arguments, report, save_run, train_or_resume
+from .sampling import sample
 from .summary import fit_summary, summary_settings
 
 COMMAND = "instructts train quantizer"
 DEFAULT_STEPS = 800
-SCALING_ROWS = 4096
+SAMPLED_ROWS = 4096
 STEPS_PER_FILTER = 32
 
 
@@ -47,9 +49,13 @@ class QuantizerTrainingArguments(RunArguments):
         self.ddp_broadcast_buffers = False  # the codebook keeps itself in step, and the rest do not change
         super().__post_init__()
 
+    def share_batch(self) -> None:
+        """Divide the batch among the processes, so that their number does not change the result."""
+        self.per_device_train_batch_size = math.ceil(self.per_device_train_batch_size / self.world_size)
+
 
 def train_quantizer(
-    series: Sequence[np.ndarray],
+    series: SeriesColumn,
     rows: LabelledSeries | None,
     shape: QuantizerArguments,
     columns: ColumnArguments,
@@ -66,8 +72,10 @@ def train_quantizer(
         "fingerprint": rows.fingerprint(),
     }
     config = InstructTSQuantizerConfig(
-        num_channels=len(series[0]),
-        patch_size=choose_patch_size(series, shape.num_patches) if shape.patch_size is None else shape.patch_size,
+        num_channels=series.num_channels,
+        patch_size=choose_patch_size(series.lengths, shape.num_patches)
+        if shape.patch_size is None
+        else shape.patch_size,
         hidden_size=shape.tcn_width,
         num_blocks=shape.tcn_blocks,
         dropout=shape.tcn_dropout,
@@ -80,9 +88,12 @@ def train_quantizer(
         **(summary_settings(rows) if rows else {}),
     )
     quantizer = InstructTSQuantizer(config)
-    quantizer.set_scaling(*measure_scaling(series))
-    scaled = [values.astype(np.float32) for values in quantizer.scale(series)]
-    trainer = Trainer(quantizer, args, lambda batch: {"values": quantizer.pad(batch)}, train_dataset=scaled)
+    quantizer.set_scaling(*measure_scaling(sample(series, SAMPLED_ROWS, np.random.default_rng(0))))
+
+    def collate(positions: list[int]) -> dict[str, torch.Tensor]:
+        return {"values": quantizer.pad(quantizer.scale(list(series.select(positions))))}
+
+    trainer = Trainer(quantizer, args, collate, train_dataset=range(len(series)))
     train_or_resume(trainer, data_id=repr((fitted_on, len(series), quantizer.scaling.tolist())))
     quantizer = trainer.accelerator.unwrap_model(quantizer, keep_fp32_wrapper=False).eval()
     if rows is None:
@@ -96,19 +107,18 @@ def train_quantizer(
     return quantizer, scores
 
 
-def choose_patch_size(series: Sequence[np.ndarray], num_patches: int) -> int:
+def choose_patch_size(lengths: np.ndarray, num_patches: int) -> int:
     """The patch size that gives nearly all series `num_patches` codes at most, and the longest a few times that."""
     if num_patches < 1:
         raise ValueError(f"--num_patches must be at least 1, not {num_patches}.")
-    lengths = [values.shape[1] for values in series]
-    return math.ceil(max(np.quantile(lengths, 0.95), max(lengths) / 8) / num_patches)
+    return math.ceil(max(np.quantile(lengths, 0.95), lengths.max() / 8) / num_patches)
 
 
 def measure_scaling(series: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Each channel's mean and standard deviation, with the outermost thousandth of its values pulled in."""
-    sample = np.concatenate(series[:: math.ceil(len(series) / SCALING_ROWS)], 1)
-    centre, scale = np.zeros(len(sample)), np.ones(len(sample))
-    for channel, values in enumerate(sample):
+    channels = np.concatenate(series, 1)
+    centre, scale = np.zeros(len(channels)), np.ones(len(channels))
+    for channel, values in enumerate(channels):
         if (values := values[~np.isnan(values)]).size:
             tamed = values.clip(*np.quantile(values, [0.001, 0.999], method="nearest"))
             centre[channel] = tamed.mean()
@@ -122,7 +132,7 @@ def main(argv: list[str] | None = None) -> None:
         [QuantizerTrainingArguments, ColumnArguments, QuantizerArguments], argv, COMMAND
     )
     check_output_dir(args)
-    dataset = load_series_dataset(args.dataset_name)
+    dataset = load_labelled_dataset(args.dataset_name)
     splits = with_validation(dataset, columns.validation_fraction, group_column=columns.group_column, seed=args.seed)
     rows = None
     if shape.learn_from_labels and columns.label_column not in dataset["train"].column_names:
@@ -134,11 +144,12 @@ def main(argv: list[str] | None = None) -> None:
         rows = read_labelled(dataset["train"], columns.label_column, columns.context_columns, columns.group_column)
     series = read_series_column(splits["train"])
     validation = read_series_column(splits["validation"], split="validation")
+    watched = sample(validation, SAMPLED_ROWS, np.random.default_rng(0))
     quantizer, scores = train_quantizer(series, rows, shape, columns, args)
     if not args.should_save:
         return
 
-    metrics = {"validation": quantizer_metrics(quantizer, validation)}
+    metrics = {"validation": quantizer_metrics(quantizer, watched)}
     if rows is not None and scores is not None:
         probabilities = quantizer.summary.probabilities(scores).numpy()
         metrics["held-out folds"] = classification_metrics(probabilities, rows.targets, rows.multi_label)
@@ -160,4 +171,4 @@ def main(argv: list[str] | None = None) -> None:
     save_run(quantizer, args, card)
     report(args, metrics)
     if args.plot:
-        plot_quantizer(quantizer, validation, args.plot)
+        plot_quantizer(quantizer, watched, args.plot)

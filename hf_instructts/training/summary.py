@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,17 +13,21 @@ from sklearn.exceptions import ConvergenceWarning
 from transformers.utils.logging import tqdm
 
 from ..data.labelled import LabelledSeries
+from ..data.series_column import SeriesColumn
 from ..models.modeling_quantizer import InstructTSQuantizer
 from ..models.quantizer_summary import Summary
 from .calibration import log_loss, minimise
 from .ridge import RidgeFit, fit_ridge
+from .sampling import chunks, sample
 from .summary_features import choose_dilations, fit_features
 from .summary_targets import assign_folds, doubt_weights, interactions, resample_scores
 
 MAX_FITTED_ROWS = 20_000  # their features take 1.8 GB
 MAX_CONTEXT_SCORES = 16
-MAX_LABEL_CODES = 16
+MAX_LABEL_CODES = 64
 CLUSTERED_ROWS = 6000
+LABEL_SPREAD = 0.15
+SAMPLED_ROWS = 2048
 
 
 def summary_settings(rows: LabelledSeries) -> dict[str, Any]:
@@ -33,15 +38,15 @@ def summary_settings(rows: LabelledSeries) -> dict[str, Any]:
         "multi_label": rows.multi_label,
         "num_context_scores": num_context_scores,
         "num_summary_codes": len(_slices(num_labels, rows.multi_label, num_context_scores)),
-        "summary_codebook_size": 256 if rows.multi_label else max(256, 4 * num_labels),
-        "dilations": choose_dilations([values.shape[1] for values in rows.series]),
+        "summary_codebook_size": 128 if rows.multi_label else max(256, 4 * num_labels),
+        "dilations": choose_dilations(rows.series.lengths),
     }
 
 
 def fit_summary(quantizer: InstructTSQuantizer, rows: LabelledSeries, seed: int) -> torch.Tensor:
     """Fit the features, the readout and the codebooks, and return the rows' held-out `(rows, scores)`."""
     summary, random = quantizer.summary, np.random.default_rng(seed)
-    fit_features(summary.features, quantizer.scale(rows.series), random)
+    fit_features(summary.features, quantizer.scale(sample(rows.series, SAMPLED_ROWS, random)), random)
     readout = fit_readout(quantizer, rows)
     summary.readout.copy_(readout.weight)
     summary.readout_bias.copy_(readout.bias)
@@ -66,10 +71,9 @@ def fit_readout(quantizer: InstructTSQuantizer, rows: LabelledSeries) -> RidgeFi
     targets = [torch.tensor(values, dtype=torch.float32, device=quantizer.device) for values in target_sets]
     folds = torch.from_numpy(assign_folds(rows.select(fitted))).to(quantizer.device)
 
-    scaled = quantizer.scale(rows.series)
     features = summary.readout.new_empty(len(fitted), len(summary.readout))
-    for start in tqdm(range(0, len(fitted), 256), desc="Measuring series", delay=3, leave=False):
-        features[start : start + 256] = summary.features([scaled[row] for row in fitted[start : start + 256]])
+    for place, part in _measure(quantizer, rows.series.select(fitted)):
+        features[place] = part
     blocks = tqdm(features.split(summary.features.block_sizes, 1), desc="Fitting the summary", delay=3, leave=False)
     fits = [[_on_cpu(fit) for fit in fit_ridge(block, targets, folds)] for block in blocks]
 
@@ -79,10 +83,17 @@ def fit_readout(quantizer: InstructTSQuantizer, rows: LabelledSeries) -> RidgeFi
     weight, bias = torch.cat([part.weight for part in parts], 1), torch.cat([part.bias for part in parts])
     held_out = torch.empty(len(rows), len(bias), dtype=torch.float64)
     held_out[fitted] = torch.cat([part.held_out for part in parts], 1)
-    for start in range(0, len(rest), 256):
-        chunk = rest[start : start + 256]
-        held_out[chunk] = summary.features([scaled[row] for row in chunk]).cpu().double() @ weight + bias
+    for place, part in _measure(quantizer, rows.series.select(rest)) if len(rest) else []:
+        held_out[rest[place]] = part.cpu().double() @ weight + bias
     return RidgeFit(weight, bias, held_out)
+
+
+def _measure(quantizer: InstructTSQuantizer, series: SeriesColumn) -> Iterator[tuple[slice, torch.Tensor]]:
+    """Yield some rows at a time: their positions, and their `(rows, features)`."""
+    start = 0
+    for part in tqdm(chunks(series), desc="Measuring series", delay=3, leave=False):
+        yield slice(start, start + len(part)), quantizer.summary.features(quantizer.scale(list(part)))
+        start += len(part)
 
 
 def _weigh_for_labels(fits: list[RidgeFit], labels: torch.Tensor, multi_label: bool) -> RidgeFit:
@@ -126,9 +137,15 @@ def _on_cpu(fit: RidgeFit) -> RidgeFit:
     return RidgeFit(fit.weight.cpu().double(), fit.bias.cpu().double(), fit.held_out.cpu().double())
 
 
+def question_codes(summary: Summary) -> list[int]:
+    """For each of several labels, the summary code that holds its score, counted back from the last as -1."""
+    holders = summary.slices[:, : summary.num_labels].abs().sum(-1).argmax(0)
+    return (holders - len(summary.slices)).tolist() if summary.multi_label else []
+
+
 def _slices(num_labels: int, multi_label: bool, num_context_scores: int) -> list[np.ndarray]:
-    """The scores that each summary code stands for. Exclusive labels share one; others go two to a code."""
-    label_codes = min(math.ceil(num_labels / 2), MAX_LABEL_CODES) if multi_label else 1
+    """The scores that each summary code stands for. Exclusive labels share one; others have one each."""
+    label_codes = min(num_labels, MAX_LABEL_CODES) if multi_label else 1
     slices = np.array_split(np.arange(num_labels), label_codes)
     return slices + [num_labels + np.arange(num_context_scores)] * bool(num_context_scores)
 
@@ -145,12 +162,15 @@ def _fit_codebooks(summary: Summary, scores: torch.Tensor, rows: LabelledSeries,
     ):
         # A random rotation into the code space, around a point of the position's own, with values of unit size.
         side = max(len(columns), dim)
-        rotation = np.linalg.qr(random.normal(size=(side, side)))[0][: len(columns), :dim]
-        spread = max(np.sqrt(values[:, columns].var(0).sum()), 0.1)
+        is_alike = summary.multi_label and columns[0] < summary.num_labels  # so one lesson serves for every label
+        source = np.random.default_rng(0) if is_alike else random
+        rotation = np.linalg.qr(source.normal(size=(side, side)))[0][: len(columns), :dim]
+        spread = LABEL_SPREAD if is_alike else max(np.sqrt(values[:, columns].var(0).sum()), 0.1)
+        centre = np.full(values.shape[1], 0.4) if is_alike else values.mean(0)
         embedding = np.zeros((values.shape[1], dim))
         embedding[columns] = rotation * side**0.5 / spread
         summary.slices[position] = torch.from_numpy(embedding)
-        summary.offsets[position] = torch.from_numpy(random.normal(size=dim) / 2 - values.mean(0) @ embedding)
+        summary.offsets[position] = torch.from_numpy(random.normal(size=dim) / 2 - centre @ embedding)
     for vectors, latents in zip(summary.vectors, summary.latents(scores), strict=True):
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # fewer distinct points than codes
             clusters = KMeans(size, n_init=1, max_iter=30, random_state=0).fit(

@@ -11,19 +11,17 @@ from ..models.quantizer_features import TAPS, VIEWS, SeriesFeatures, statistics
 NUM_DILATIONS = 8
 MAX_CHANNELS_MIXED = 9
 STEP_SHARE = 0.08  # of the rows lie on a step's slope
-SAMPLED_ROWS = 2048
 
 
-def choose_dilations(lengths: Sequence[int]) -> list[int]:
+def choose_dilations(lengths: np.ndarray) -> list[int]:
     """Dilations from 1 up to that of a filter as long as the longer series."""
     widest = max(1.0, (np.quantile(lengths, 0.9) - 1) / (TAPS - 1))
     return np.geomspace(1, widest, NUM_DILATIONS).astype(int).tolist()
 
 
 @torch.no_grad()
-def fit_features(features: SeriesFeatures, scaled: Sequence[np.ndarray], random: np.random.Generator) -> None:
+def fit_features(features: SeriesFeatures, sample: Sequence[np.ndarray], random: np.random.Generator) -> None:
     """Fill the buffers of `features`, given scaled `(channels, time)` series. Labels play no part."""
-    sample = [scaled[row] for row in random.permutation(len(scaled))[:SAMPLED_ROWS]]
     features.filters.copy_(torch.from_numpy(_draw_filters(features.filters.shape[:3], len(sample[0]), random)))
     groups = [(values, gaps) for _, values, gaps in features.by_length(sample)]
     changes = torch.cat([values.diff().abs().transpose(0, 1).flatten(1) for values, _ in groups], 1)

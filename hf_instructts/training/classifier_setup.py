@@ -1,0 +1,241 @@
+"""What tuning and pre-training both start with: the model, a quantizer for each domain, and the encoded rows."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import AutoConfig, AutoModel, set_seed
+from transformers.utils import logging
+from trl.trainer.utils import disable_dropout_in_model
+
+from ..data.labelled import LabelledSeries, read_labelled
+from ..data.loading import refuse_rows
+from ..data.splits import hold_out
+from ..models.classifier_prompt import Prompter
+from ..models.configuration_classifier import InstructTSClassifierConfig
+from ..models.modeling_classifier import InstructTSClassifier
+from ..models.modeling_quantizer import InstructTSQuantizer
+from .classifier_arguments import BackboneArguments, DomainArguments, DomainListArguments
+from .classifier_data import DomainData, naming, read_domains
+from .classifier_examples import EncodedSeries
+from .classifier_trainer import ClassifierTrainingArguments
+from .labelled_arguments import ColumnArguments, QuantizerArguments
+from .quantizer import QuantizerTrainingArguments, train_quantizer
+from .runs import check_output_dir, last_checkpoint, parse_arguments
+from .summary import MAX_LABEL_CODES, fit_readout, question_codes
+
+LEARNING_RATES = {"projector": 0.0, "lora": 3e-4, "full": 1e-4}
+MAX_EXAMPLES = 50_000  # of one domain; a longer run repeats them
+MAX_VALIDATION_ROWS = 4096
+logger = logging.get_logger(__name__)
+
+
+@dataclass
+class EncodedDomain:
+    """A domain that is ready for the trainer.
+
+    Args:
+        data: Its rows as they were read.
+        prompter: The writer of its prompts.
+        train: The rows that the language model may see.
+        validation: Those that it may not.
+        size: How many examples of it the run takes; 0 when epochs are over the rows themselves.
+    """
+
+    data: DomainData
+    prompter: Prompter
+    train: EncodedSeries
+    validation: EncodedSeries
+    size: int
+
+
+@dataclass
+class ClassifierRun:
+    """A run of either recipe, up to the start of the language model's training."""
+
+    args: ClassifierTrainingArguments
+    backbone: BackboneArguments
+    model: InstructTSClassifier
+    domains: list[EncodedDomain]
+
+    def identity(self) -> str:
+        """Text that changes with the data and with the flags that `TrainingArguments` lacks."""
+        return repr((self.backbone, [domain.data.identity() for domain in self.domains]))
+
+
+def start_run(argv: list[str] | None, command: str, default_steps: Any, answers: bool) -> ClassifierRun:
+    """Read the flags and the data, and build the model.
+
+    Args:
+        argv: The flags.
+        command: The command's name.
+        default_steps: Gives the steps that a `Domain` takes, where the flags set none.
+        answers: Whether the run teaches the model to answer.
+    """
+    classes = [ClassifierTrainingArguments, BackboneArguments, DomainListArguments]
+    args, backbone, listed, *shared = parse_arguments(
+        [*classes, DomainArguments, ColumnArguments, QuantizerArguments], argv, command
+    )
+    check_output_dir(args)
+    config = AutoConfig.from_pretrained(backbone.model_name_or_path, trust_remote_code=False)
+    base = config if isinstance(config, InstructTSClassifierConfig) else None
+    known = [base.domain(fields["name"]) for fields in base.domains or []] if base else []
+    domains = read_domains(args.dataset_name, listed, tuple(shared), known, needs_labels=answers)
+    sizes = _settle_schedule(args, backbone.tuning, [default_steps(data.domain) for data in domains])
+
+    resumed = InstructTSClassifier.from_pretrained(path) if (path := last_checkpoint(args)) else None
+    set_seed(args.seed)
+    model = _start_model(backbone, base, domains, answers)
+    held_outs = []
+    for data in domains:
+        with naming(data.domain.name, len(domains) > 1):
+            held_outs.append(_add_domain(model, data, resumed, args))
+    set_seed(args.seed)
+    model.set_tuning(backbone.tuning, backbone.lora_rank, [data.domain.name for data in domains])
+    disable_dropout_in_model(model)
+    model.to(args.device)
+    encoded = []
+    for data, held_out, size in zip(domains, held_outs, sizes, strict=True):
+        model.update_domain(data.domain.name, answers=answers)
+        with naming(data.domain.name, len(domains) > 1):
+            encoded.append(_encode(model, data, held_out, size, args.seed))
+    return ClassifierRun(args, backbone, model, encoded)
+
+
+def _settle_schedule(args: ClassifierTrainingArguments, tuning: str, steps: list[int]) -> list[int]:
+    """Fill in the rate and the steps that were left open, and return how many examples each domain gives."""
+    args.learning_rate = LEARNING_RATES[tuning] if args.learning_rate is None else args.learning_rate
+    if args.num_train_epochs is not None and args.max_steps <= 0:
+        return [0] * len(steps)
+    args.num_train_epochs = 1
+    args.max_steps = args.max_steps if args.max_steps > 0 else sum(steps)
+    batches = np.ceil(np.array(steps) * min(args.max_steps, MAX_EXAMPLES * len(steps) // args.step_size) / sum(steps))
+    return [max(1, int(count)) * args.step_size for count in batches]
+
+
+def _start_model(
+    backbone: BackboneArguments, base: InstructTSClassifierConfig | None, domains: Sequence[DomainData], answers: bool
+) -> InstructTSClassifier:
+    layers = backbone.num_layers
+    if base is not None:
+        if layers and layers != base.num_layers:
+            raise ValueError(f"--num_layers is {layers}, and the checkpoint to go on from has {base.num_layers}.")
+        model = InstructTSClassifier.from_pretrained(backbone.model_name_or_path)
+    else:
+        if layers is None:
+            layers = 1 if answers and len(domains) == 1 and _only_names_a_code(domains[0]) else 2
+        model = InstructTSClassifier.from_backbone(backbone.model_name_or_path, layers or None)
+    if backbone.save_backbone:
+        model.config.backbone = model.config.backbone_revision = None
+    return model
+
+
+def _only_names_a_code(data: DomainData) -> bool:
+    """Whether one summary code holds the answer. One layer can put that in words; combining tokens takes two."""
+    has_summary = data.shape.learn_from_labels
+    if data.options.quantizer:
+        config = AutoConfig.from_pretrained(data.options.quantizer, trust_remote_code=False)
+        has_summary = bool(getattr(config, "num_summary_codes", 0))
+    shares_codes = data.domain.multi_label and len(data.domain.labels) > MAX_LABEL_CODES
+    return has_summary and not shares_codes and not data.domain.text_names
+
+
+def _add_domain(
+    model: InstructTSClassifier,
+    data: DomainData,
+    resumed: InstructTSClassifier | None,
+    args: ClassifierTrainingArguments,
+) -> torch.Tensor | None:
+    """Bring a domain into the model. Returns the training rows' held-out summary scores, if it was fitted to them."""
+    name, options, rows = data.domain.name, data.options, data.splits["train"]
+    if not data.is_new:
+        model.update_domain(name, **{key: value for key, value in asdict(data.domain).items() if key != "name"})
+        return _refit(model.quantizer(name).to(args.device), data)
+    if resumed is not None and any(fields["name"] == name for fields in resumed.config.domains):
+        quantizer = resumed.quantizer(name)
+        held_out = _refit(quantizer.to(args.device), data)
+    elif options.quantizer:
+        quantizer = AutoModel.from_pretrained(options.quantizer, trust_remote_code=False)
+        if not isinstance(quantizer, InstructTSQuantizer):
+            raise ValueError(f"--quantizer {options.quantizer} is a {type(quantizer).__name__}, not a quantizer.")
+        held_out = _refit(quantizer.to(args.device), data)
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            shared = {flag: getattr(args, flag) for flag in ("bf16", "fp16", "disable_tqdm", "seed", "use_cpu")}
+            run = QuantizerTrainingArguments(folder, max_steps=options.quantizer_steps, save_strategy="no", **shared)
+            run.share_batch()
+            labelled = rows if data.shape.learn_from_labels else None
+            quantizer, held_out = train_quantizer(rows.series, labelled, data.shape, data.columns, run)
+    config = quantizer.config
+    if rows.labels and config.num_summary_codes and config.num_labels_seen != len(rows.labels):
+        raise ValueError(
+            f"The quantizer's summary codes are for {config.num_labels_seen} labels, and the data has {len(rows.labels)}."
+        )
+    set_seed(args.seed + len(model.quantizers))
+    codes = question_codes(quantizer.summary) if data.domain.multi_label and quantizer.summary else []
+    model.add_domain(replace(data.domain, question_codes=codes), quantizer)
+    return held_out
+
+
+def _refit(quantizer: InstructTSQuantizer, data: DomainData) -> torch.Tensor | None:
+    fitted_on, train = dict(quantizer.config.fitted_on or {}), data.dataset["train"]
+    if not fitted_on:
+        return None
+    fingerprint, needed = fitted_on.pop("fingerprint"), [fitted_on["label_column"], *fitted_on["context_columns"]]
+    if {*needed, fitted_on["group_column"]} <= {*train.column_names, None}:
+        fitted = read_labelled(train, **fitted_on)
+        if fitted.fingerprint() == fingerprint:
+            return fit_readout(quantizer, fitted).held_out
+    logger.warning("The quantizer was fitted to other rows. Where they overlap with these, validation is too hopeful.")
+    return None
+
+
+def _encode(
+    model: InstructTSClassifier, data: DomainData, held_out: torch.Tensor | None, size: int, seed: int
+) -> EncodedDomain:
+    """Encode no more rows than the run can use."""
+    prompter, quantizer, rows = (
+        model.prompter(data.domain.name),
+        model.quantizer(data.domain.name),
+        data.splits["train"],
+    )
+    for split, part in data.splits.items():
+        _check_fit(prompter, quantizer, part, split)
+
+    def encode(source: LabelledSeries, chosen: np.ndarray, limit: int) -> EncodedSeries:
+        if limit and len(chosen) > limit:
+            strata = [target.tobytes() for target in source.targets[chosen]]
+            chosen = chosen[~hold_out(len(chosen), 1 - limit / len(chosen), strata=strata, seed=seed)]
+        scores = held_out[chosen] if held_out is not None and source is rows else None
+        return EncodedSeries.encode(source.select(chosen), quantizer, scores).with_features(prompter, model.device)
+
+    source = data.splits.get("validation", rows)
+    is_held = _choose_validation(rows, data.columns.validation_fraction, seed) if source is rows else None
+    trained = np.arange(len(rows)) if is_held is None else np.flatnonzero(~is_held)
+    validated = np.arange(len(source)) if is_held is None else np.flatnonzero(is_held)
+    train = encode(rows, trained, size if data.domain.features or not size else MAX_EXAMPLES)
+    return EncodedDomain(data, prompter, train, encode(source, validated, MAX_VALIDATION_ROWS), size)
+
+
+def _choose_validation(rows: LabelledSeries, fraction: float, seed: int) -> np.ndarray:
+    """Which rows to hold out from the language model, leaving it some of every label."""
+    strata = [target.tobytes() for target in rows.targets]
+    is_held = hold_out(len(rows), fraction, groups=rows.groups, strata=strata, seed=seed)
+    if (lost := ~rows.targets[~is_held].any(0)).any():
+        has_lost = rows.targets[:, lost].any(1)
+        is_held[has_lost] = hold_out(len(rows), fraction, strata=strata, seed=seed)[has_lost]
+    return is_held if is_held.any() else hold_out(len(rows), fraction, strata=strata, seed=seed)
+
+
+def _check_fit(prompter: Prompter, quantizer: InstructTSQuantizer, rows: LabelledSeries, split: str) -> None:
+    """Name the rows whose prompts cannot fit, by their place in the data."""
+    faults = {}
+    for row, (length, context) in enumerate(zip(rows.series.lengths.tolist(), rows.contexts, strict=True)):
+        try:
+            prompter.check_length(quantizer.count_codes(length), context)
+        except ValueError as error:
+            faults[row] = str(error)
+    refuse_rows(faults, f"the {split} split")
