@@ -24,12 +24,13 @@ from hf_instructts.data.loading import load_series_dataset
 from hf_instructts.data.synthetic import build_synthetic
 from hf_instructts.data.templates import HEART_RATE, load_paraphrases
 from hf_instructts.evaluation.edit_suite import EditSuite
+from hf_instructts.models.configuration_editor import TEXT_ENCODERS
 from hf_instructts.training.editor import train_editor
 from hf_instructts.training.editor_arguments import EditorArguments
 from hf_instructts.training.runs import parse_arguments
 
 CONFIGS = Path(__file__).parents[1] / "recipes" / "configs"
-MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MINILM = TEXT_ENCODERS["flow"]
 SMALL_STEPS = {"synthetic": 1_000, "air": 400, "heart": 400, "sensitivity": 150}
 PAPER_VARIANTS = {
     "paper": [],
@@ -69,7 +70,7 @@ def list_runs(full_paper: bool) -> dict[str, list[str]]:
             return ["--config", str(CONFIGS / "editor_paper.yaml"), *flags]
         return ["--config", str(CONFIGS / "editor_paper_small.yaml"), "--max_steps", str(SMALL_STEPS[task]), *flags]
 
-    runs = {f"{task}-flow": [] for task in PRINTED}
+    runs = {f"{task}-flow": ["--text_encoder", TEXT_ENCODERS["paper"]] for task in PRINTED}
     runs |= {f"{task}-{name}": paper(task) + flags for task in PRINTED for name, flags in PAPER_VARIANTS.items()}
     return runs | {f"sensitivity-{name}": paper("sensitivity") + flags for name, flags in SENSITIVITY.items()}
 
@@ -92,7 +93,7 @@ def score(suite: EditSuite, outputs: list[np.ndarray]) -> dict[str, float]:
     scores = suite.score(outputs)
     scores["refused"] = np.mean([edit is source for edit, source in zip(outputs, suite.sources, strict=True)])
     if "mse" not in scores:  # as in the paper, real series are measured in standard deviations
-        scores["delta_dtw"] /= np.nanstd(suite.held_out)
+        scores["delta_dtw"] /= np.nanstd(list(suite.held_out))
     levels = {sentence: level for level, sentence in HEART_RATE["bradycardia"].items()}
     wanted = [levels.get(suite.conditions.statements[index]) for index in suite.statements]
     if ruled := [bradycardia(edit[0]) == level for edit, level in zip(outputs, wanted, strict=True) if level]:

@@ -62,6 +62,12 @@ def test_held_out_rows_are_whole_groups_later_times_or_spare_members(values, fra
     assert set(values[~by_stratum]) == set(values) or len(set(values)) == len(values)
 
 
+def test_groups_that_start_together_are_held_out_at_random():
+    groups = np.repeat(range(10), 3)
+    held = hold_out(30, 0.2, groups=groups, times=[0, 1, 2] * 10)
+    assert held.sum() == 6 and len(set(groups[held])) == 2
+
+
 def test_windows_follow_time_keep_gaps_and_span_no_change():
     table = pd.DataFrame(
         {"t": pd.date_range("2024", periods=14, freq="MS"), "v": range(14), "kind": [*"aaaaaabbbbbbbb"]}

@@ -199,3 +199,26 @@ def test_evaluate_scores_the_editor_above_no_edit_and_plots(folder, tmp_path):
     assert scores["no edit"]["made"] == scores["no edit"]["rats"] == 0
     assert scores["editor"]["made"] > 0.8 and scores["editor"]["kept"] > 0.9 and scores["editor"]["delta_dtw"] < 0
     assert len(list((tmp_path / "out").glob("*.png"))) == 3
+
+
+def test_evaluate_takes_a_long_table(folder, tmp_path, capsys):
+    rows = make_dataset(120).to_pandas().rename_axis("shop").reset_index().explode("series")
+    rows["day"] = pd.Timestamp("2024") + pd.to_timedelta(rows.groupby("shop").cumcount(), "D")
+    rows.sample(frac=1, random_state=0).to_csv(tmp_path / "long.csv", index=False)
+    flags = f"--model {folder} --dataset_name {tmp_path}/long.csv --output {tmp_path}/scores.json"
+    columns = "--value_columns series --id_column shop --time_column day --group_column shop"
+    evaluate.main([*flags.split(), *columns.split(), "--validation_fraction", "0.2"])
+    assert "48 edits of the validation split, 0 of them refused" in capsys.readouterr().out
+    scores = json.loads((tmp_path / "scores.json").read_text())
+    assert scores["no edit"]["made"] < 0.1 and scores["editor"]["made"] > 0.8 and scores["editor"]["kept"] > 0.9
+
+
+@pytest.mark.parametrize("autocast", [False, True])
+def test_bf16_edits_agree_with_float32(folder, flow, autocast):
+    half = flow if autocast else pipeline(flow.task, str(folder), dtype=torch.bfloat16)
+    sources, texts = [make_series(RISES), make_series(FALLS, NOISY)], ["Sales shrink.", CALM]
+    with torch.autocast(half.device.type, torch.bfloat16, enabled=autocast):
+        results = half(sources, instruction=texts)
+    for found, expected in zip(results, flow(sources, instruction=texts), strict=True):
+        assert found["applied"] == expected["applied"]
+        assert 0 < np.abs(found["series"] - expected["series"]).max() < 0.02 * np.ptp(sources[0])

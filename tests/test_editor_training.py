@@ -5,12 +5,14 @@ import pandas as pd
 import pytest
 import torch
 from datasets import Dataset
-from editor_helpers import FALLS, LENGTH, RISES, TINY, make_dataset, make_series, train
+from editor_helpers import FALLS, LENGTH, RISES, TINY, arguments, make_dataset, make_series, train
 from transformers import AutoModel, pipeline
 
 from hf_instructts import InstructTSEditor, InstructTSEditorConfig
+from hf_instructts.data import loading, windows
 from hf_instructts.models.editor_paper import balancing_weight
 from hf_instructts.training.editor import main
+from hf_instructts.training.editor_rows import as_windows, split_rows
 from hf_instructts.training.editor_trainer import EditorTrainer
 from hf_instructts.training.muon import orthogonalize
 
@@ -91,6 +93,9 @@ def test_rows_of_other_lengths_and_with_gaps_train(tmp_path):
         ("text", 0, RISES, {"group_column": "patient"}, "no column 'patient'"),
         ("text", 0, RISES, {"decoder": "diffusion"}, "'flow' or 'paper'"),
         ("text", 0, RISES, {"first_phase": 1.0}, "--first_phase"),
+        ("text", 0, RISES, {"window_length": 10**9}, "--window_length must be 8 to 2,048"),
+        ("text", 4, "Up. " * 65, {}, "row 4: It has over 64 sentences"),
+        ("text", 0, RISES, {"attribute_columns": ["series"]}, "not lists"),
     ],
 )
 def test_bad_input_is_named_before_training(column, row, cell, settings, message, tmp_path):
@@ -119,3 +124,44 @@ def test_muon_evens_out_singular_values():
     matrices = torch.randn(3, 24, 8, generator=torch.Generator().manual_seed(0)) * torch.logspace(-1, 0, 8)
     values = torch.linalg.svdvals(orthogonalize(matrices))
     assert values.min() > 0.6 and values.max() < 1.3
+
+
+@pytest.mark.parametrize("decoder", ["flow", "paper"])
+def test_bf16_training_follows_float32(decoder, tmp_path, monkeypatch):
+    losses, step = [], EditorTrainer.training_step
+    monkeypatch.setattr(EditorTrainer, "training_step", lambda *args: losses.append(step(*args)) or losses[-1])
+    for bf16 in (True, False):
+        train(tmp_path / str(bf16), make_dataset(40), decoder=decoder, bf16=bf16, per_device_train_batch_size=8)
+    half, full = torch.stack(losses).chunk(2)
+    assert not torch.equal(half, full)
+    torch.testing.assert_close(half, full, rtol=0.03, atol=0)
+
+
+@pytest.mark.parametrize("decoder", ["flow", "paper"])
+def test_a_diverged_run_stops_with_its_cause(decoder, tmp_path):
+    with pytest.raises(ValueError, match=r"diverged: \w+ is (nan|inf) by step \d\. Lower --learning_rate"):
+        train(tmp_path, make_dataset(40), decoder=decoder, learning_rate=1e30, max_steps=1000, first_phase=0.002)
+    assert not list(tmp_path.iterdir())
+
+
+def test_data_that_is_read_in_blocks_trains_the_same_model(tmp_path, monkeypatch):
+    table = make_dataset(40).to_pandas().rename_axis("shop").reset_index().explode("series")
+    dataset = Dataset.from_pandas(table.astype({"series": float}), preserve_index=False)
+    settings = {"value_columns": ["series"], "id_column": "shop", "window_length": 16, "max_steps": 2}
+    at_once = train(tmp_path / "small", dataset, **settings)
+    monkeypatch.setattr(loading, "KEPT_BYTES", 0)
+    monkeypatch.setattr(windows, "PART_ROWS", 400)
+    monkeypatch.setattr(windows, "BLOCK_VALUES", 100)
+    assert same_weights(train(tmp_path / "large", dataset, **settings), at_once)
+    table.iloc[1000, table.columns.get_loc("series")] = np.inf
+    with pytest.raises(ValueError, match="row 1000: inf is not a finite number"):
+        train(tmp_path / "bad", Dataset.from_pandas(table.astype({"series": float})), **settings)
+
+
+@pytest.mark.parametrize("columns", [{}, {"time_column": "time"}])
+def test_overlapping_windows_share_no_point_with_the_validation_split(columns, tmp_path):
+    table = Dataset.from_dict({"time": range(2000), "value": range(2000), "text": [RISES] * 2000})
+    args = arguments(tmp_path, value_columns=["value"], window_stride=2, **columns)
+    cut = as_windows(table, args, 16)
+    trained, held = (np.array(cut["series"])[rows] for rows in split_rows(cut, args, 16))
+    assert not set(trained.flat) & set(held.flat) and len(trained) > 0.8 * len(cut) and len(held) > 0.05 * len(cut)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from datasets import Dataset, config
 
-from hf_instructts.data import large_files, loading, series_column
+from hf_instructts.data import large_files, loading, series_column, table_text
 from hf_instructts.data.loading import load_series_dataset, read_series_column
 
 
@@ -21,6 +21,7 @@ def cache(tmp_path, monkeypatch):
 def count_all_as_large(monkeypatch):
     monkeypatch.setattr(large_files, "LARGE_BYTES", 0)
     monkeypatch.setattr(large_files, "BLOCK_BYTES", 400)
+    monkeypatch.setattr(table_text, "CHUNK_CHARACTERS", 400)
     monkeypatch.setattr(loading, "KEPT_BYTES", 0)
     monkeypatch.setattr(series_column, "BLOCK_ROWS", 7)
     monkeypatch.setattr(series_column, "BLOCK_BYTES", 100)
@@ -85,3 +86,8 @@ def test_a_column_is_a_sequence_of_its_rows(large, monkeypatch):
         series[30]
     with pytest.raises(ValueError, match=r"(?s)20 bad rows.*row 1: The series is missing.*row 9: [^\n]*$"):
         read_series_column(Dataset.from_dict({"series": [[1.0], None] * 20}))
+
+
+def test_a_file_in_another_format_is_loaded_by_its_builder(tmp_path):
+    np.save(tmp_path / "series.npy", np.arange(24.0).reshape(2, 12))
+    assert read_series_column(load_series_dataset(tmp_path / "series.npy")["train"]).lengths.tolist() == [12, 12]

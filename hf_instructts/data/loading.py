@@ -12,8 +12,10 @@ from datasets import Dataset, DatasetDict, load_dataset, load_from_disk
 from datasets.exceptions import DatasetNotFoundError
 from datasets.utils import tqdm
 
-from .large_files import PARQUET, is_large, map_file, read_json
+from .formats import load_format
+from .large_files import is_large, map_file, read_json
 from .series_column import BLOCK_ROWS, SeriesColumn, iter_cells, read_cell
+from .table_writing import PARQUET
 from .tables import read_table
 
 # Name: (module of this package, function that builds the data set).
@@ -37,13 +39,16 @@ def load_series_dataset(name: str | Path, config_name: str | None = None) -> Dat
 
     Args:
         name: A Parquet, CSV, TSV or JSON file, which becomes the `train` split; a folder of such files named after
-            their splits, a data set repository or the result of `save_to_disk`; a key of `BUILT_IN`; or a Hub id.
+            their splits, a data set repository or the result of `save_to_disk`; a file or folder that `load_format`
+            knows; a key of `BUILT_IN`; or a Hub id.
         config_name: The configuration, for a repository that has several.
 
     Raises:
         ValueError: If `name` is none of these.
     """
     path = Path(name).expanduser()
+    if path.exists() and (built := load_format(path)) is not None:
+        return built
     if path.is_file():
         return DatasetDict(train=_load_file(path))
     if path.is_dir() and (files := _split_files(path)):

@@ -59,8 +59,8 @@ def hold_out(
     """Choose about `fraction` of `count` rows, leaving neither side empty.
 
     With `times` the latest rows are chosen, and equal times stay together. With `groups` whole groups are chosen:
-    those that start latest if `times` is given too, and otherwise at random. With `strata` alone, each stratum gives
-    its share and keeps at least one row.
+    those that start latest if `times` is given too, and otherwise, or among equals, at random. With `strata` alone,
+    each stratum gives its share and keeps at least one row.
 
     Returns:
         A boolean mask of shape `(count,)`, true for the chosen rows.
@@ -72,10 +72,9 @@ def hold_out(
         rank = _time_rank(times) if times is not None else None
         if groups is not None:
             codes = pd.factorize(_complete(groups, "group"))[0]
-            if rank is None:
-                rank = random.permutation(codes.max() + 1)[codes]
-            else:
-                rank = pd.Series(rank).groupby(codes).transform("min").to_numpy()
+            order = random.permutation(codes.max() + 1)[codes]
+            starts = 0 if rank is None else pd.Series(rank).groupby(codes).transform("min").to_numpy()
+            rank = starts * (codes.max() + 1) + order
         assert rank is not None
         return _last_ranks(rank, fraction, "time" if groups is None else "group")
     if count < 2:

@@ -25,7 +25,8 @@ class InstructTSEditorConfig(InstructTSConfig):
         statements: What the descriptions say, a sentence for each level of each attribute.
         statement_attributes: The attribute of each statement, from 0. Statements of one attribute exclude each other.
         statement_flows: The flow network that knows each statement: 0, or one added by few-shot tuning.
-        text_encoder: A sentence-transformers model, frozen and not stored here. `None` for attribute vectors.
+        text_encoder: A sentence-transformers model, frozen and not stored here. `None` for attribute vectors, and
+            empty for the decoder's default.
         text_encoder_revision: The commit of `text_encoder` that was used in training.
         text_size: The size of its vectors.
         refusal_similarity: A sentence whose cosine with every statement is lower than this is refused.
@@ -48,9 +49,9 @@ class InstructTSEditorConfig(InstructTSConfig):
     statements: list[str] = field(default_factory=list)
     statement_attributes: list[int] = field(default_factory=list)
     statement_flows: list[int] = field(default_factory=list)
-    text_encoder: str | None = TEXT_ENCODERS["paper"]
+    text_encoder: str | None = ""
     text_encoder_revision: str | None = None
-    text_size: int = 768
+    text_size: int = 0
     refusal_similarity: float = 0.0
     num_resolutions: int = 8
     embedding_size: int = 0
@@ -71,6 +72,10 @@ class InstructTSEditorConfig(InstructTSConfig):
         if len(self.knots) < 2 or self.knots != sorted(set(self.knots)) or self.knots[0] <= 0 or self.knots[-1] != 1:
             raise ValueError(f"`knots` must rise from above 0 to 1, not {self.knots}.")
         self.statement_flows = self.statement_flows or [0] * len(self.statements)
+        if self.text_encoder == "":
+            self.text_encoder = TEXT_ENCODERS[self.decoder]
+        if self.text_encoder and not self.text_size:
+            self.text_size = 384 if self.text_encoder == TEXT_ENCODERS["flow"] else 768
         is_paper = self.decoder == "paper"
         size = self.embedding_size or (768 if is_paper else 192)
         if not 1 <= self.num_resolutions <= size:

@@ -34,7 +34,6 @@ def new_editor(train: Rows, validation: Rows, args: EditorArguments) -> tuple[In
         length=length,
         num_channels=train.series.num_channels,
         text_encoder=None if args.text_encoder == "none" else args.text_encoder,
-        text_size=0,
         **shape,
     )
     config.units = fit_units(train.series, args.scaling)
