@@ -29,9 +29,11 @@ INSTRUCTIONS = {
 }
 
 
-def autoregressive(rng: np.random.Generator) -> Iterator[np.ndarray]:
+def autoregressive(rng: np.random.Generator, length: int = 0) -> Iterator[np.ndarray]:
     while True:
-        yield signal.lfilter([1, 0.4], [1, -rng.uniform(0.5, 0.9)], rng.standard_t(5, rng.integers(200, 1000)))
+        yield signal.lfilter(
+            [1, 0.4], [1, -rng.uniform(0.5, 0.9)], rng.standard_t(5, length or rng.integers(200, 1000))
+        )
 
 
 def smooth(rng: np.random.Generator) -> Iterator[np.ndarray]:

@@ -1,0 +1,35 @@
+"""The ready editor, beside the paper's architecture with its text encoder."""
+
+from argparse import Namespace
+
+import numpy as np
+from speed_tools import KINDS, MIX, beside_paper, crowded, editor, papers_batch, per_call, per_series, synthetic
+
+
+def rows(options: Namespace) -> list[dict]:
+    ready, paper, size, seed = editor("ready"), editor("paper"), options.series, options.seed
+    series, few, some = synthetic(size, seed), max(size // 200, len(MIX)), size // 10
+    shared, distinct = papers_batch(size, seed, False), papers_batch(size // 20, seed, True)
+    single, slow = per_call(paper, series[:few], MIX), crowded(some, 200, seed)
+    rng = np.random.default_rng(seed)
+    gappy = [np.where(rng.random(200) < 0.05, np.nan, values) for values in series[: 2 * few]]
+    table = [
+        beside_paper("One series, new instruction", few, per_call(ready, series[:few], MIX), single),
+        beside_paper("Batch, shared instructions", size, per_series(ready, series, MIX, False), shared),
+        beside_paper("Batch, an instruction each", size, per_series(ready, series, MIX, True), distinct),
+        beside_paper("Crowded: one series", few, per_call(ready, slow[:few], MIX), single),
+        beside_paper("Crowded: batch, shared", some, per_series(ready, slow, MIX, False), shared),
+        beside_paper("Crowded: batch, five edits", some, per_series(ready, slow, MIX[5:6], False), shared),
+        beside_paper("Each with its own gaps: batch, shared", 2 * few, per_series(ready, gappy, MIX, False), shared),
+    ]
+    for kind, template in KINDS.items():
+        # The paper's network does the same work for every kind, but its text encoder takes longer over more words.
+        each = (
+            per_series(ready, series[: some // 4], [template], True),
+            per_series(paper, series[:few], [template], True),
+        )
+        table.append(
+            beside_paper(f"{kind}: shared", some, per_series(ready, series[:some], [template], False), shared)
+        )
+        table.append(beside_paper(f"{kind}: an instruction each", some // 4, *each))
+    return table

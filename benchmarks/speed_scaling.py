@@ -1,0 +1,51 @@
+"""Time and memory at the usual size and at ten times it."""
+
+from argparse import Namespace
+from collections import deque
+from collections.abc import Callable
+from itertools import cycle, islice
+
+import numpy as np
+from speed_tools import MIX, crowded, editor, peak_megabytes, seconds, synthetic
+from statsmodels.tsa.seasonal import STL
+
+_FIVE_EDITS = MIX[5].format(20)
+
+
+def _row(feature: str, size: int, prepare: Callable[[int], Callable[[], object]]) -> dict:
+    """`prepare(size)` makes the input and returns the work."""
+    works = [prepare(size), prepare(10 * size)]
+    times, peaks = [seconds(work) for work in works], [peak_megabytes(work) for work in works]
+    return {
+        "Feature": feature,
+        "Size": f"{size:,}",
+        "Seconds": f"{times[0]:.3f}",
+        "At ten times": f"{times[1]:.3f}",
+        "Peak MB": f"{peaks[0]:,.1f}",
+        "MB at ten times": f"{peaks[1]:,.1f}",
+    }
+
+
+def rows(options: Namespace) -> list[dict]:
+    ready, flow, size, seed = editor("ready"), editor("flow"), options.series, options.seed
+    short = synthetic(size, seed)
+
+    def one(work: Callable[[np.ndarray], object]) -> Callable[[int], Callable[[], object]]:
+        def prepare(length: int) -> Callable[[], object]:
+            (values,) = crowded(1, length, seed)
+            return lambda: work(values)
+
+        return prepare
+
+    def stream(count: int) -> Callable[[], object]:
+        return lambda: deque(ready(islice(cycle(short), count), MIX[1].format(20)), maxlen=0)
+
+    ready(short[:2], [_FIVE_EDITS, MIX[1].format(20)])
+    flow(short[0], _FIVE_EDITS)
+    return [
+        _row("Ready editor, five edits: points", 1_000, one(lambda values: ready(values, _FIVE_EDITS))),
+        _row("Ready editor, five edits: points", 10 * size, one(lambda values: ready(values, _FIVE_EDITS))),
+        _row("STL, told a period of 24: points", size, one(lambda values: STL(values, 24).fit())),
+        _row("Ready editor, a stream: series of 200 points", size // 10, stream),
+        _row("Flow editor: points", size // 2, one(lambda values: flow(values, _FIVE_EDITS))),
+    ]

@@ -1,0 +1,118 @@
+"""Clocks, inputs and editors that the sections of speed.py share."""
+
+import time
+import tracemalloc
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import count
+from typing import Any
+
+import numpy as np
+import torch
+from precision import autoregressive, plant
+from transformers import pipeline
+
+from hf_instructts import InstructTSEditor, InstructTSEditorConfig
+from hf_instructts.data.synthetic import build_synthetic
+from hf_instructts.data.templates import SYNTHETIC
+
+# The fixed mix: one instruction of each kind. The number makes each one new.
+KINDS = {
+    "Scale the trend": "Make the trend {}% steeper.",
+    "Scale the seasonality": "Make the seasonality {}% stronger.",
+    "Scale level shifts": "Shrink the level shifts by {}%.",
+    "Scale spikes": "Make the spikes {}% smaller.",
+    "Scale the noise": "Reduce the noise by {}%.",
+    "Five edits at once": "Remove the cycle, the spikes and the shift, halve the noise and steepen the trend by {}%.",
+    "Add a trend": "Add an upward trend of {} in total.",
+    "Add a cycle": "Add a cycle with period 25 and amplitude {}.",
+    "Add a spike": "Add a spike of {} at step 20.",
+    "Add noise": "Add noise with standard deviation {}.",
+}
+MIX = list(KINDS.values())
+_NUMBERS = count()
+
+
+def seconds(work: Callable[[], object]) -> float:
+    """The CPU time of a call."""
+    start = time.process_time()
+    work()
+    return time.process_time() - start
+
+
+def peak_megabytes(work: Callable[[], object]) -> float:
+    """The most that a call has allocated at once through Python and NumPy. Tensors are not seen."""
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def instructions(templates: Sequence[str], size: int, distinct: bool) -> list[str]:
+    """`size` instructions that no editor has seen, from the templates in turn: all different, or one per template."""
+
+    def new(template: str) -> str:
+        return template.format(f"{10 + next(_NUMBERS) / 1000 % 80:.3f}")
+
+    shared = [new(template) for template in templates]
+    return [new(templates[i % len(shared)]) if distinct else shared[i % len(shared)] for i in range(size)]
+
+
+def per_call(edit: Any, series: Sequence[np.ndarray], templates: Sequence[str]) -> float:
+    """The mean seconds of a call with one series and a new instruction."""
+    calls = list(zip(series, instructions(templates, len(series), distinct=True), strict=True))
+    return seconds(lambda: [edit(*call) for call in calls]) / len(series)
+
+
+def per_series(edit: Any, series: Sequence[np.ndarray], templates: Sequence[str], distinct: bool) -> float:
+    """The seconds for each series of one call with all of them."""
+    texts = instructions(templates, len(series), distinct)
+    return seconds(lambda: edit(series, texts)) / len(series)
+
+
+def beside_paper(call: str, series: object, ours: float, papers: float) -> dict:
+    """A row that compares two times for one series."""
+    times = {"ms a series": f"{1e3 * ours:.2f}", "The paper's": f"{1e3 * papers:.2f}"}
+    return {"Call": call, "Series": series, **times, "Ratio": f"{papers / ours:.1f}"}
+
+
+@cache
+def synthetic(size: int, seed: int) -> list[np.ndarray]:
+    """Series of the editing paper's synthetic set, of 200 points, in a random order."""
+    values = np.array(build_synthetic(max(size // 40, 10), seed)["train"].with_format("numpy")["series"][:], float)
+    return list(np.random.default_rng(seed).permutation(values)[:size])
+
+
+def crowded(size: int, length: int, seed: int) -> list[np.ndarray]:
+    """The slow case: a trend, a cycle, a level shift, spikes and noise, all at once, on an autoregressive base."""
+    rng, series = np.random.default_rng(seed), []
+    for _ in range(size):
+        base = next(autoregressive(rng, length))
+        series.append(base + sum(plant(length, base.std(), rng)[0].values()))
+    return series
+
+
+@cache
+def editor(kind: str) -> Any:
+    """The pipeline of the "ready" editor, or of an untrained "paper" or "flow" one at its default size, warmed up."""
+    if kind == "ready":
+        edit = pipeline("time-series-editing", device="cpu")
+    else:
+        torch.manual_seed(0)
+        statements = {text: index for index, levels in enumerate(SYNTHETIC.values()) for text in levels.values()}
+        config = InstructTSEditorConfig(
+            decoder=kind, statements=list(statements), statement_attributes=list(statements.values())
+        )
+        model = InstructTSEditor(config).eval()
+        if kind == "flow":  # or it would skip the series that it takes to fit the instruction already
+            model.head.likeliest = lambda points: torch.full((len(points), len(SYNTHETIC)), -1)
+        edit = pipeline("time-series-editing", model=model, device="cpu", batch_size=256)
+    per_call(edit, synthetic(len(MIX), 0), MIX)
+    return edit
+
+
+@cache
+def papers_batch(size: int, seed: int, distinct: bool) -> float:
+    """The paper's seconds for each series of a batch over the mix."""
+    return per_series(editor("paper"), synthetic(size, seed), MIX, distinct)
