@@ -1,11 +1,17 @@
+import copy
 import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from browser import expect, needs_browser, visitors
-from transformers import pipeline
+from transformers import AutoModel, pipeline
+
+from hf_instructts.app import uploads
+from hf_instructts.models.configuration_classifier import Domain
+from instructts_cli import main
 
 pytestmark = needs_browser
 
@@ -17,7 +23,7 @@ def visit():
 
 
 def ready(page):
-    expect(page.get_by_label("Column")).to_have_value("sales")
+    expect(page.get_by_role("combobox", name="Column")).to_have_value("sales")
     return page
 
 
@@ -41,7 +47,7 @@ def test_upload_chain_strength_undo_and_download_while_another_visitor_sees_none
     name = "<img src=x onerror=alert(1)>"
     pd.DataFrame({"t": np.arange(100_000), name: 1.0, "shop": "north"}).to_csv(tmp_path / "long.csv", index=False)
     page.locator("input[type=file]").set_input_files(tmp_path / "long.csv")
-    expect(page.get_by_label("Column")).to_have_value(name)
+    expect(page.get_by_role("combobox", name="Column")).to_have_value(name)
 
     ask(page, "Add a spike of 50 at step 120.")
     applied(page, r"1\. Added 1 spike \(\+50 at step 120\)")
@@ -83,11 +89,59 @@ def test_errors_are_plain_text_and_zooming_gives_a_span(visit):
     assert not page.elsewhere
 
 
-def test_a_classifier_shows_its_probabilities(tmp_path):
-    folder, values = Path(__file__).parent / "checkpoints/format-1/full_classifier", np.linspace(90, 110, 32)
-    wanted = pipeline("time-series-classification", model=str(folder))(values, context={"demand": "calm"})[0]
-    pd.DataFrame({"series": [values], "demand": ["calm"]}).to_parquet(tmp_path / "rows.parquet")
-    with visitors(str(folder)) as visit:
+def test_an_ambiguous_file_is_settled_on_the_page_and_a_large_one_is_refused(visit, tmp_path, monkeypatch):
+    page, upload = ready(visit()), lambda name: page.locator("input[type=file]").set_input_files(tmp_path / name)
+    with (tmp_path / "large.csv").open("wb") as file:
+        file.truncate((uploads.MAX_UPLOAD_MB + 1) * 2**20)
+    upload("large.csv")
+    expect(page.get_by_text(re.compile("exceed the maximum")).first).to_be_visible()
+
+    page.reload()
+    (tmp_path / "in.csv").write_text("t;y\n0;1.234\n1;2.345\n")
+    ready(page)
+    upload("in.csv")
+    expect(page.get_by_label("Not done")).to_have_value(re.compile("--decimal"))
+    page.get_by_role("button", name="How to read the file").click()
+    page.get_by_label(",", exact=True).check()
+    page.get_by_role("button", name="Read the file again").click()
+    expect(page.get_by_role("combobox", name="Column")).to_have_value("y")
+    ask(page, "Raise the values by 1.")
+    applied(page, "Raised")
+    assert download(page)["t;y"].tolist() == ["0;1235", "1;2346"]
+
+    monkeypatch.setattr(uploads, "MAX_UNPACKED_MB", 0)
+    page.get_by_role("button", name="Read the file again").click()
+    expect(page.get_by_label("Not done")).to_have_value(re.compile("unpacks to"))
+
+
+def test_a_classifier_answers_for_the_chosen_domain(tmp_path):
+    model = AutoModel.from_pretrained(Path(__file__).parent / "checkpoints/format-1/full_classifier")
+    first = model.config.domain().name
+    torch.manual_seed(0)
+    for domain in (
+        Domain("sleep", ["awake", "asleep"], context_columns=["age"]),
+        Domain("untaught", [0, 1], answers=False),
+    ):
+        model.add_domain(domain, copy.deepcopy(model.quantizers[0]))
+    model.save_pretrained(folder := str(tmp_path / "model"))
+    classify, values = pipeline("time-series-classification", model=folder), np.linspace(90, 110, 32)
+    contexts = {first: {"demand": "calm"}, "sleep": {"age": 63}}
+    wanted = {name: classify(values, context=context, domain=name)[0] for name, context in contexts.items()}
+    pd.DataFrame({"series": [values], "demand": ["calm"], "age": [63]}).to_parquet(rows := tmp_path / "rows.parquet")
+
+    with pytest.raises(SystemExit, match=f"--domain: {first}, sleep.$"):
+        main(["classify", str(rows), "--model", folder, "--domain", "untaught"])
+    main(["classify", str(rows), "--model", folder, "--domain", "sleep"])
+    score = pd.read_csv(tmp_path / "rows_labels.csv")[f"p({wanted['sleep']['label']})"].item()
+    assert score == pytest.approx(wanted["sleep"]["score"])
+
+    with visitors(folder) as visit:
         page = visit()
-        page.locator("input[type=file]").set_input_files(tmp_path / "rows.parquet")
-        expect(page.locator("#labels")).to_contain_text(re.compile(rf"{wanted['label']}\s+{wanted['score']:.0%}"))
+        page.locator("input[type=file]").set_input_files(rows)
+        for name, best in wanted.items():
+            page.get_by_label("Domain").click()
+            expect(page.get_by_role("option")).to_have_count(2)
+            page.get_by_role("option", name=name).click()
+            expect(page.locator("#labels")).to_contain_text(re.compile(rf"{best['label']}\s+{best['score']:.0%}"))
+        expect(page.get_by_role("textbox", name="age")).to_be_visible()
+        expect(page.get_by_role("textbox", name="demand")).to_be_hidden()

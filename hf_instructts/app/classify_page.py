@@ -1,11 +1,12 @@
 """The classifying page."""
 
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
 import pandas as pd
 
-from ..data.unlabelled import Unlabelled
+from ..data.unlabelled import Item, Unlabelled
 from ..evaluation.edit_plot import outline
 from .problems import PROBLEMS, show_problem
 from .uploads import Upload
@@ -24,7 +25,7 @@ def add_classify_page(classify: Any) -> None:
     with gr.Row():
         with gr.Column(scale=1, min_width=280):
             domain = gr.Dropdown(list(domains), value=first, label="Domain", visible=len(domains) > 1)
-            upload = Upload("A table of series or of channels")
+            upload = Upload("Series or channels")
             row = gr.Number(0, label="Series", precision=0, minimum=0, info="Counted from 0")
             boxes = {
                 name: gr.Textbox(label=name, placeholder="as in the file, or unknown", visible=name in domains[first])
@@ -41,7 +42,7 @@ def add_classify_page(classify: Any) -> None:
         try:
             if not found:
                 path, reading, roles = upload.options(page)
-                found = [item for batch in Unlabelled(path, names, **reading, **roles).batches() for item in batch]
+                found = _read(path, names, **reading, **roles)
             if (index := 0 if is_new else page[row] or 0) >= len(found):
                 raise ValueError(f"The file has series 0 to {len(found) - 1}.")
             item, typed = found[index], {name: page[boxes[name]] for name in names if page[boxes[name]]}
@@ -71,4 +72,14 @@ def add_classify_page(classify: Any) -> None:
     }
     gr.on(upload.triggers, lambda page: answer(page, is_new=True), **options)
     gr.on([button.click, row.submit], lambda page: answer(page, is_new=False), **options)
-    domain.change(change_domain, **options | {"outputs": [*options["outputs"], *boxes.values()]})
+    options["outputs"] = [*options["outputs"], *boxes.values()]
+    domain.change(change_domain, **options)
+
+
+def _read(path: str, context_columns: list[str], **options: Any) -> list[Item]:
+    source = Unlabelled(path, context_columns, **options)
+    try:
+        return [item for batch in source.batches() for item in batch]
+    finally:
+        for copy in source.cache_files:  # an upload must not outlast the visit
+            Path(copy).unlink(missing_ok=True)

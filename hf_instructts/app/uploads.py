@@ -22,13 +22,16 @@ class Upload:
     def __init__(self, label: str) -> None:
         self.file = gr.File(label=f"{label}, up to {MAX_UPLOAD_MB} MB", height=170)
         with gr.Accordion("How to read the file", open=False):
-            self._decimal = gr.Radio([("found", ""), ".", ","], value="", label="--decimal")
-            self._day_first = gr.Radio([("found", ""), "yes", "no"], value="", label="--day-first")
+            self._decimal = gr.Radio([("auto", ""), ".", ","], value="", label="--decimal")
+            self._day_first = gr.Radio([("auto", ""), "yes", "no"], value="", label="--day-first")
             flags = ("--time-column", "--id-column", "--sheet", "--encoding")
-            self._boxes = [gr.Textbox(label=flag, placeholder="found") for flag in flags]
+            self._boxes = [gr.Textbox(label=flag, placeholder="auto") for flag in flags]
             self._one_series = gr.Checkbox(label="--one-series")
             again = gr.Button("Read the file again", size="sm")
-        self.controls = {self.file, self._decimal, self._day_first, self._one_series, *self._boxes}
+        choices: list[Any] = [self._one_series, self._decimal, self._day_first, *self._boxes]
+        # What was chosen for one file must not misread the next.
+        self.file.clear(lambda: [False, *[""] * (len(choices) - 1)], None, choices, api_visibility="private")
+        self.controls = {self.file, *choices}
         self.triggers = [self.file.upload, again.click]
 
     def options(self, page: dict) -> tuple[str, dict[str, Any], dict[str, Any]]:

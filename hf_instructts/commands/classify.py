@@ -46,7 +46,7 @@ def run(
             f"The input has no column {', '.join(map(repr, absent))} for the model's context. "
             "Add it, or name the ones to use with --context-columns."
         )
-    schema = _schema(rows.fields, settings)
+    schema, total = _schema(rows.fields, settings), rows.check()
 
     logging.disable_progress_bar()
     classify = pipeline("time-series-classification", model=model, device=device)
@@ -54,7 +54,7 @@ def run(
 
     def frames() -> Iterator[pd.DataFrame]:
         nonlocal count
-        with tqdm(desc="Classifying", total=rows.count, unit=" series", delay=3, leave=False) as bar:
+        with tqdm(desc="Classifying", total=total, unit=" series", delay=3, leave=False) as bar:
             for batch in rows.batches(nearest_folder(target)):
                 cells = []
                 with naming([item.name for item in batch]):

@@ -15,7 +15,7 @@ CHUNK_BYTES = 2**23
 
 
 class ParquetFile:
-    """A Parquet file, whose rows are numbered from 1. An index that pandas stored is a column like any other."""
+    """A Parquet file, whose rows are numbered from 0. An index that pandas stored is a column like any other."""
 
     def __init__(self, path: Path) -> None:
         pd.io.parquet.get_engine("pyarrow")  # registers pandas' own types, such as periods
@@ -26,7 +26,7 @@ class ParquetFile:
 
     def chunks(self) -> Iterator[pd.DataFrame]:
         """The typed cells, by row number."""
-        for rows, batch in self._batches():
+        for rows, batch in self.batches():
             # Without the mapping, integers would be floats in just those chunks that have a gap.
             cells = batch.to_pandas(ignore_metadata=True, date_as_object=False, types_mapper=_integers)
             yield cells.set_axis(self.names, axis=1).set_axis(rows)
@@ -35,15 +35,16 @@ class ParquetFile:
         """Copy the file with new numbers in `columns`. `changes` has all their values, for each chunk."""
         schema = self._schema_with_floats(columns)
         with pq.ParquetWriter(target, schema) as writer:
-            for (_, batch), frame in zip(self._batches(), changes, strict=True):
+            for (_, batch), frame in zip(self.batches(), changes, strict=True):
                 arrays = batch.columns
                 for column in columns:
                     index = self.names.get_loc(column)
                     arrays[index] = pa.array(frame[column].to_numpy(np.float64), from_pandas=True)
                 writer.write_batch(pa.RecordBatch.from_arrays(arrays, schema=schema))
 
-    def _batches(self) -> Iterator[tuple[pd.RangeIndex, pa.RecordBatch]]:
-        start = 1
+    def batches(self) -> Iterator[tuple[pd.RangeIndex, pa.RecordBatch]]:
+        """Each chunk's row numbers, and its cells as Arrow has them."""
+        start = 0
         with pq.ParquetFile(self.path, buffer_size=2**20, pre_buffer=False) as file:
             for batch in file.iter_batches(self._chunk_rows, use_threads=False):
                 yield pd.RangeIndex(start, start := start + len(batch)), batch

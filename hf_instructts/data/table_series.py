@@ -172,8 +172,10 @@ def _calendar(table: Table, fields: dict[str, str]) -> pd.Series:
 
 
 def _holds_clock_times(table: Table, column: str) -> bool:
-    text = present(table.cells[column].head(100)) if table.is_text(column) else ()
-    return len(text) > 0 and text.str.fullmatch(_CLOCK_TIME).mean() > 0.5
+    if not table.is_text(column):
+        return False
+    text = present(table.cells[column].head(100))
+    return text.str.fullmatch(_CLOCK_TIME).sum() > len(text) / 2
 
 
 def _clock(table: Table, column: str) -> pd.Series:

@@ -1,7 +1,8 @@
 """Series to classify, with their context and their other columns, a batch at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +10,18 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from datasets import Dataset
+from tqdm import tqdm
 
 from ..models.series import read_series
-from .loading import load_series_dataset, read_column, read_series_column
-from .series_column import read_cell
+from .loading import load_series_dataset, read_column
+from .series_column import iter_cells, read_cell
 from .series_order import split_series
+from .table_parquet import ParquetFile
 from .table_rows import find_name, plain_name
 from .table_series import ID_SEPARATOR, Roles
 from .table_stream import SeriesStream, sample_table
-from .table_writing import EXCEL, PARQUET
-from .tables import TableFile
+from .table_writing import PARQUET
+from .tables import Table, TableFile
 
 BATCH_ROWS, BATCH_VALUES = 1024, 2**21
 
@@ -55,7 +58,7 @@ class Unlabelled:
     Attributes:
         fields: The names and types of an item's `others`.
         context_columns: Those of the given ones that the source has.
-        count: The number of series, where it is known before they are read.
+        cache_files: The copy that `load_series_dataset` made of a large file.
     """
 
     def __init__(
@@ -68,41 +71,45 @@ class Unlabelled:
         id_columns: Sequence[str] | None = None,
         **options: Any,
     ) -> None:
-        path = Path(source).expanduser()
-        self.count: int | None = None
-        self._file = self._roles = None
-        if path.is_file() and path.suffix.lower() not in (".json", ".jsonl"):
-            self._file = TableFile(path, **options)
-        if self._file is None or (path.suffix.lower() in PARQUET and _series_column(self._file)):
-            self._file, self._dataset = None, _choose_split(source, split)
-        names = list(self._file.first.cells.columns) if self._file else self._dataset.column_names
-        wanted = [name for name in context_columns if plain_name(name) in map(plain_name, names)]
-        self.context_columns = wanted
-        self._context = {name: find_name(names, name) for name in wanted}
-        self._series = _series_column(self._file) if self._file else find_name(names, "series")
-        self._others = [name for name in names if name != self._series]
-        if self._file is None:
-            self._checked = read_series_column(self._dataset, self._series, "input")
-            self.count, self.fields = len(self._dataset), [_field(self._dataset, name) for name in self._others]
-        elif self._series:
-            as_typed = as_typed and path.suffix.lower() not in EXCEL
-            self._kinds = self._file.kinds(self._others)
-            self._shown = {name: {"own"} for name in self._others} if as_typed else self._kinds
-            self.fields = list(pa.Schema.from_pandas(self._file.first.typed(self._shown), preserve_index=False))
-            self.count = sum(1 for _ in self._rows_of_table())  # so that a bad row is found before any work
-        else:
-            sample, self._rows = sample_table(self._file, time_column=time_column)
-            self._roles = Roles(sample, (), time_column, id_columns)
-            self._channels = [c for c in self._roles.value_columns(sample) if c not in self._context.values()]
-            if not self._channels:
+        self._path = path = Path(source).expanduser()
+        is_table = path.is_file() and path.suffix.lower() not in (".json", ".jsonl")
+        file = TableFile(path, **options) if is_table else None
+        dataset = None if file else _choose_split(source, split)
+        self.cache_files = [] if dataset is None else [entry["filename"] for entry in dataset.cache_files]
+        names = list(file.first.cells.columns) if file else getattr(dataset, "column_names", [])
+        self.context_columns = [name for name in context_columns if plain_name(name) in map(plain_name, names)]
+        self._context = {name: find_name(names, name) for name in self.context_columns}
+        self._series = _series_column(file.first) if file else find_name(names, "series")
+        self._items: Callable[[Path | None], Iterator[Item]]
+        if file and not self._series:
+            sample, rows = sample_table(file, time_column=time_column)
+            roles = Roles(sample, (), time_column, id_columns)
+            channels = [column for column in roles.value_columns(sample) if column not in self._context.values()]
+            if not channels:
                 raise ValueError(f"{path} has no column `series`, and no column of numbers. Its columns are {names}.")
-            self.fields = [pa.field(column.strip(), pa.string()) for column in self._roles.ids]
+            self.fields = [pa.field(column.strip(), pa.string()) for column in roles.ids]
+            self._items = lambda folder: self._series_of_table(SeriesStream(file, roles, channels, rows, folder))
+        elif file and path.suffix.lower() not in PARQUET:
+            kinds = file.kinds(name for name in names if name != self._series)
+            shown = {name: {"own"} for name in kinds} if as_typed and file.layout else kinds
+            self.fields = list(pa.Schema.from_pandas(file.first.typed(shown), preserve_index=False))
+            self._items = lambda _: self._rows_of_table(file, kinds, shown)
+        else:
+            first = next(self._parts(dataset))
+            self._others = [name for name in first.column_names if name != self._series]
+            self.fields = [_field(first, name) for name in self._others]
+            self._items = lambda _: self._rows_of_parts(self._parts(dataset))
+
+    def check(self) -> int | None:
+        """Name a bad row before any work is done, and count the series. A long table is checked as it is read."""
+        if not self._series:
+            return None
+        return sum(1 for _ in tqdm(self._items(None), "Checking", unit=" series", delay=3, leave=False))
 
     def batches(self, folder: Path | None = None) -> Iterator[list[Item]]:
         """The series, in the order of their rows. `folder` is where the rows of a long table wait."""
-        items = self._series_of_table(folder) if self._roles else self._rows_of_table() if self._file else self._all()
         batch, size = [], 0
-        for item in items:
+        for item in self._items(folder):
             batch.append(item)
             if (size := size + item.values.size) >= BATCH_VALUES or len(batch) == BATCH_ROWS:
                 yield batch
@@ -110,33 +117,43 @@ class Unlabelled:
         if batch:
             yield batch
 
-    def _all(self) -> Iterator[Item]:
-        series = iter(self._checked)
-        for start in range(0, len(self._dataset), BATCH_ROWS):
-            rows = range(start, min(start + BATCH_ROWS, len(self._dataset)))
-            part = self._dataset.select(rows, new_fingerprint="batch")
+    def _item(self, row: int, cell: Any, context: Iterable[Any], others: list[Any]) -> Item:
+        try:
+            return Item(f"Row {row}", read_cell(cell), dict(zip(self._context, context, strict=True)), others)
+        except ValueError as error:
+            raise ValueError(f"Row {row} of {self._path}: {error}") from None
+
+    def _parts(self, dataset: Dataset | None) -> Iterator[Dataset]:
+        """A data set, or else the Parquet file, in pieces."""
+        if dataset is None:
+            for _, batch in ParquetFile(self._path).batches():
+                yield Dataset(pa.Table.from_batches([batch]), fingerprint="part")
+        else:
+            for start in range(0, len(dataset), BATCH_ROWS):
+                yield dataset.select(range(start, min(start + BATCH_ROWS, len(dataset))), new_fingerprint="part")
+
+    def _rows_of_parts(self, parts: Iterator[Dataset]) -> Iterator[Item]:
+        rows = count()
+        for part in parts:
             columns = {name: read_column(part, name) for name in self._others}
-            for i, row in enumerate(rows):
-                context = {name: columns[column][i] for name, column in self._context.items()}
-                yield Item(f"Row {row}", next(series), context, [cells[i] for cells in columns.values()])
+            cells = iter_cells(part.select_columns([self._series]).with_format("arrow"), np.arange(len(part)))
+            for i, cell in enumerate(cells):
+                context = (columns[column][i] for column in self._context.values())
+                yield self._item(next(rows), cell, context, [values[i] for values in columns.values()])
 
-    def _rows_of_table(self) -> Iterator[Item]:
-        assert self._file is not None
-        for chunk in self._file.chunks():
-            contexts = _lists(chunk.typed({column: self._kinds[column] for column in self._context.values()}))
-            cells = chunk.cells[self._series]
-            rows = zip(cells.index, _lists(cells.to_frame()), contexts, _lists(chunk.typed(self._shown)), strict=True)
+    def _rows_of_table(
+        self, file: TableFile, kinds: dict[str, set[str]], shown: dict[str, set[str]]
+    ) -> Iterator[Item]:
+        for chunk in file.chunks():
+            contexts = _lists(chunk.typed({column: kinds[column] for column in self._context.values()}))
+            cells = chunk.cells[[self._series]]
+            rows = zip(cells.index, _lists(cells), contexts, _lists(chunk.typed(shown)), strict=True)
             for row, (cell,), context, others in rows:
-                try:
-                    values = read_cell(cell or None)
-                except ValueError as error:
-                    raise ValueError(f"Row {row} of {self._file.path}: {error}") from None
-                yield Item(f"Row {row}", values, dict(zip(self._context, context, strict=True)), others)
+                yield self._item(row, cell or None, context, others)
 
-    def _series_of_table(self, folder: Path | None) -> Iterator[Item]:
-        assert self._file is not None and self._roles is not None
-        carried = self._file.kinds(self._context.values())
-        with SeriesStream(self._file, self._roles, self._channels, self._rows, folder) as stream:
+    def _series_of_table(self, stream: SeriesStream) -> Iterator[Item]:
+        with stream:
+            carried = stream.file.kinds(self._context.values())
             for keys, values in stream.groups(carried):
                 # A context value may stand in just one of a series' rows.
                 contexts = keys[["id", *range(len(carried))]].groupby("id", sort=False).first()
@@ -147,13 +164,12 @@ class Unlabelled:
                         channels = read_series(series.take(values)[0]).values
                     except ValueError as error:
                         raise ValueError(f"{name}: {error}") from None
-                    ids = series.key.split(ID_SEPARATOR) if self._roles.ids else []
+                    ids = series.key.split(ID_SEPARATOR) if stream.roles.ids else []
                     yield Item(name, channels, dict(zip(self._context, known[series.key], strict=True)), list(ids))
 
 
-def _series_column(file: TableFile) -> str:
+def _series_column(table: Table) -> str:
     """The column with a whole series in each cell, or "". In a long table, one named `series` holds ids."""
-    table = file.first
     for column in table.cells.columns:
         if plain_name(column) == "series":
             is_json = table.is_text(column) and table.cells[column].astype(str).str.match(r"\s*\[").any()
@@ -163,11 +179,12 @@ def _series_column(file: TableFile) -> str:
 
 def _choose_split(source: str | Path, split: str | None) -> Dataset:
     splits = load_series_dataset(source)
-    if split is None and len(splits) == 1:
-        return next(iter(splits.values()))
-    if (split or "test") not in splits:
+    split = split or (str(next(iter(splits))) if len(splits) == 1 else "test")
+    if split not in splits:
         raise ValueError(f"Name a split of {source} with --split: {', '.join(map(str, splits))}.")
-    return splits[split or "test"]
+    if not len(splits[split]):
+        raise ValueError(f"{source} has no rows.")
+    return splits[split]
 
 
 def _field(dataset: Dataset, name: str) -> pa.Field:
