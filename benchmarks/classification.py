@@ -1,97 +1,164 @@
-"""Train the classifier on each set's training file, and score it on the test file beside aeon's MiniRocket.
+"""Run the classifier's experiments and their baselines, and print a table for each group.
 
-    python benchmarks/classification.py --data DATA --sets har epilepsy --plain har
-    python benchmarks/classification.py --sets shapes --name context --label_column alarm --context_columns machine
+    python benchmarks/classification.py --data DATA [--tables accuracy ecg] [--aeon_python PYTHON]
 
-`DATA/SET` holds `train.parquet` and `test.parquet`; without `--data`, sets are built-in ones. Other flags go to the
-recipe. Times are CPU seconds, summed over threads. Finished rows are kept in `--output` and not run again.
+`DATA/SET` holds `train.parquet` and `test.parquet`. A recipe gets the training rows only, and the pipeline then answers
+for the test rows. Finished runs are kept in `--output` and not repeated, and several copies of this command share the
+work. Times are CPU seconds, summed over threads.
 """
 
 import argparse
+import hashlib
 import json
 import subprocess
 import sys
 import time
+from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from classification_plain import plain_speed
+from classification_experiments import COMMONEST, MINIROCKET, TABLES, Experiment
+from datasets import DatasetDict
+from filelock import FileLock, Timeout
 from transformers import pipeline
 
-from hf_instructts.data.labelled import read_labelled
-from hf_instructts.data.loading import load_series_dataset
+from hf_instructts.data.labelled import LabelledSeries, read_labelled
+from hf_instructts.data.loading import BUILT_IN, load_series_dataset
+from hf_instructts.data.splits import hold_out
 from hf_instructts.evaluation.classification import classification_metrics, predict_probabilities
-from hf_instructts.training import classifier
-from hf_instructts.training.classifier_trainer import ClassifierTrainingArguments
+
+PERCENTAGES = ["accuracy", "macro_f1", "macro_auc", "calibration_error", "commonest_accuracy"]
 
 
-def ours(dataset, folder: Path, options: argparse.Namespace, flags: list[str]) -> dict:
-    folder.mkdir(parents=True, exist_ok=True)
-    train_file = folder / f"{folder.parent.name}.parquet"  # the recipe is never shown the test rows
-    dataset["train"].to_parquet(train_file)
-    flags = [*flags, "--dataset_name", str(train_file), "--output_dir", str(folder / "model")]
-    flags += ["--label_column", options.label_column]
-    flags += ["--context_columns", *options.context_columns] if options.context_columns else []
-    start = time.process_time()
-    classifier.main([*flags, "--overwrite_output_dir"])
-    train_time = time.process_time() - start
+def folder_of(experiment: Experiment, seed: int, output: Path) -> Path:
+    """Named after what decides the result, so that a run in several tables is made once."""
 
-    classify = pipeline("time-series-classification", model=str(folder / "model"))
-    labels = classify.model.config.domain().labels
-    test = read_labelled(dataset["test"], options.label_column, options.context_columns, labels=labels)
-    start = time.process_time()
-    probabilities = predict_probabilities(classify, test)
-    speed = len(test) / (time.process_time() - start)
-    row = classification_metrics(probabilities, test.targets, test.multi_label)
-    row |= {"train_s": train_time, "predict_per_s": speed}
-    if options.name == "default":  # the examples of a default run, over all its time, the quantizer's included
-        examples = classifier.default_steps(test) * ClassifierTrainingArguments.per_device_train_batch_size
-        row["train_per_s"] = examples / train_time
-    return row
+    def settings(part: Experiment | None) -> Experiment | None:
+        return part and replace(part, name="", seeds=0, base=settings(part.base))
+
+    key = hashlib.sha256(repr(settings(experiment)).encode()).hexdigest()[:10]
+    return output / f"{'+'.join(experiment.sets)}-{experiment.method}-{key}-{seed}"
 
 
-def minirocket(dataset, folder: Path, python: str) -> dict:
+def cut(experiment: Experiment, name: str, seed: int, data: Path) -> DatasetDict:
+    dataset = load_series_dataset(name if name in BUILT_IN else data / name)
+    train, test, rows = dataset["train"], dataset["test"], experiment.rows
+    if isinstance(rows, int):
+        train = train.shuffle(seed=0).select(range(rows))
+    elif rows < 1:
+        train = train.select(np.flatnonzero(hold_out(len(train), rows, strata=list(train["label"]), seed=seed)))
+    if experiment.test_rows:
+        test = test.shuffle(seed=0).select(range(experiment.test_rows))
+    return DatasetDict(train=train, test=test)
+
+
+def minirocket(files: list[Path], context: list[str], seed: int, python: str) -> dict:
+    """Its `probabilities`, for the labels in sorted order, and its `train_s` and `predict_s`."""
     script = Path(__file__).with_name("classification_minirocket.py")
-    result = json.loads(subprocess.run([python, script, folder], check=True, stdout=subprocess.PIPE).stdout)
-    test = read_labelled(dataset["test"], labels=sorted(set(dataset["train"]["label"])))
-    answers = np.array([[label == guess for label in test.labels] for guess in result["predictions"]], float)
-    metrics = classification_metrics(answers, test.targets, False)  # its probabilities are 0 or 1
-    return metrics | {"train_s": result["train"], "predict_per_s": len(test) / result["predict"]}
+    return json.loads(subprocess.check_output([python, script, *files, str(seed), *context]))
+
+
+def run(experiment: Experiment, seed: int, options: argparse.Namespace) -> list[dict]:
+    """A row of figures for each set."""
+    folder, flags = folder_of(experiment, seed, options.output), experiment.flags.split()
+    parser = argparse.ArgumentParser(allow_abbrev=False)
+    parser.add_argument("--label_column", default="label")
+    parser.add_argument("--context_columns", nargs="+", default=[])
+    columns = vars(parser.parse_known_args(flags)[0])
+    files, splits = [folder / f"{name}.parquet" for name in experiment.sets], {}
+    for name, file in zip(experiment.sets, files, strict=True):
+        dataset = cut(experiment, name, seed, options.data)
+        dataset["train"].to_parquet(file)
+        train = read_labelled(dataset["train"], **columns)
+        splits[name] = train, read_labelled(dataset["test"], **columns, labels=train.labels)
+
+    def figures(name: str, probabilities: np.ndarray, **more: float) -> dict:
+        test: LabelledSeries = splits[name][1]
+        return {"set": name, **classification_metrics(probabilities, test.targets, test.multi_label), **more}
+
+    if experiment.method == COMMONEST:
+        answers, counts = np.unique(train.targets, axis=0, return_counts=True)
+        return [figures(name, np.tile(answers[counts.argmax()], (len(splits[name][1]), 1)).astype(float))]
+    if experiment.method == MINIROCKET:
+        dataset["test"].to_parquet(folder / "test.parquet")
+        result = minirocket([file, folder / "test.parquet"], columns["context_columns"], seed, options.aeon_python)
+        return [figures(name, np.array(result["probabilities"]), train_s=result["train_s"])]
+
+    flags += ["--dataset_name", *map(str, files), "--output_dir", str(folder / "model"), "--seed", str(seed)]
+    flags += ["--overwrite_output_dir", "--save_strategy", "no", "--eval_strategy", "no"]
+    if experiment.base:
+        flags += ["--model_name_or_path", str(folder_of(experiment.base, seed, options.output) / "model")]
+    start = time.process_time()
+    import_module(f"hf_instructts.training.{experiment.method}").main(flags)
+    train_s = time.process_time() - start
+    if experiment.method == "pretrain":
+        return []
+    classify = pipeline("time-series-classification", model=str(folder / "model"))
+    return [
+        figures(name, predict_probabilities(classify, test, domain=name), train_s=train_s)
+        for name, (_, test) in splits.items()
+    ]
+
+
+def ensure(experiment: Experiment, seed: int, options: argparse.Namespace) -> None:
+    """Make a run and its base, unless they are finished. Raises `Timeout` if another process is at one."""
+    folder = folder_of(experiment, seed, options.output)
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / "lock", timeout=0):
+        if not (folder / "result.json").exists():
+            if experiment.base:
+                ensure(experiment.base, seed, options)
+            start = time.process_time()
+            rows = run(experiment, seed, options)
+            (folder / "partial.json").write_text(json.dumps({"rows": rows, "cpu_s": time.process_time() - start}))
+            (folder / "partial.json").replace(folder / "result.json")
+
+
+def table(experiments: list[Experiment], output: Path) -> str:
+    """Means over the finished seeds, with the standard deviation where there are several."""
+    rows = [
+        {"rows": str(experiment.rows), "run": experiment.name, **row}
+        for experiment in experiments
+        for seed in range(experiment.seeds)
+        if (record := folder_of(experiment, seed, output) / "result.json").exists()
+        for row in json.loads(record.read_text())["rows"]
+    ]
+    if not rows:
+        return "No run has finished."
+
+    def spread(values: pd.Series) -> str:
+        return f"{100 * values.mean():.2f}" + f" ± {100 * values.std():.2f}" * (len(values) > 1)
+
+    frame = pd.DataFrame(rows)
+    groups = frame.groupby(["set", "rows", "run"], sort=False)
+    summary = groups[[name for name in PERCENTAGES if name in frame]].agg(spread)
+    return (
+        summary.assign(train_s=groups["train_s"].mean().round(), seeds=groups.size())
+        .reset_index()
+        .to_string(index=False)
+    )
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter, allow_abbrev=False
-    )
-    parser.add_argument("--data", type=Path, help="the folder of the sets")
-    parser.add_argument("--sets", nargs="+", default=["har", "spoken_arabic_digits", "epilepsy", "fetal_heart_rate"])
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--data", type=Path, required=True, help="the folder of the sets")
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    parser.add_argument("--seeds", type=int, default=3, help="run no more seeds than this; 0 only prints")
     parser.add_argument("--output", type=Path, default=Path("out/classification"))
-    parser.add_argument("--name", default="default", help="a name for runs with other flags; they skip MiniRocket")
-    parser.add_argument("--label_column", default="label")
-    parser.add_argument("--context_columns", nargs="+")
-    parser.add_argument("--plain", nargs="+", default=[], help="sets on which to time the plain way as well")
     parser.add_argument("--aeon_python", default=sys.executable, help="a Python that has aeon")
-    options, flags = parser.parse_known_args()
-    if options.name == "default" and (flags or options.context_columns or options.label_column != "label"):
-        parser.error("Runs with other flags need a --name.")
-
-    rows = []
-    for name in options.sets:
-        dataset = load_series_dataset(options.data / name if options.data else name)
-        methods = [options.name, *["plain"] * (name in options.plain)]
-        for method in methods + ["minirocket"] * bool(options.data and options.name == "default"):
-            record = options.output / name / f"{method}.json"
-            if not record.exists():
-                if method == "plain":
-                    row = plain_speed(sorted(set(dataset["train"]["label"])))
-                elif method == "minirocket":
-                    row = minirocket(dataset, options.data / name, options.aeon_python)
-                else:
-                    row = ours(dataset, record.with_suffix(""), options, flags)
-                record.write_text(json.dumps(row))
-            rows.append({"set": name, "method": method, **json.loads(record.read_text())})
-    print(pd.DataFrame(rows).round(4).to_string(index=False, na_rep=""))
+    options = parser.parse_args()
+    for seed in range(options.seeds):
+        for experiment in (row for name in options.tables for row in TABLES[name] if seed < row.seeds):
+            try:
+                ensure(experiment, seed, options)
+            except Timeout:
+                print(f"Left to another process, or to the next call: {experiment.name}, seed {seed}")
+    for name in options.tables:
+        print(f"\n{name}\n{table(TABLES[name], options.output)}")
+    spent = sum(json.loads(record.read_text())["cpu_s"] for record in options.output.glob("*/result.json"))
+    print(f"\nAll finished runs of this package took {spent / 60:.0f} CPU minutes.")
 
 
 if __name__ == "__main__":

@@ -4,10 +4,10 @@ import numpy as np
 from datasets import Dataset
 
 from ..evaluation.classification import classification_metrics, predict_probabilities
-from ..models.configuration_classifier import Domain
 from ..models.pipeline_classification import TimeSeriesClassificationPipeline
 from .calibration import fit_temperature
 from .classifier_card import classifier_card, split_name
+from .classifier_data import DomainData
 from .classifier_examples import answer_examples, mix_with_variants
 from .classifier_setup import ClassifierRun, EncodedDomain, start_run
 from .classifier_trainer import VALIDATION_EXAMPLES, ClassifierTrainer
@@ -40,9 +40,10 @@ def main(argv: list[str] | None = None) -> None:
     report(args, metrics)
 
 
-def default_steps(domain: Domain) -> int:
+def default_steps(data: DomainData) -> int:
     """A domain's share of a run. More labels, and text, take longer to learn; more rows do not."""
-    return min(250 + 8 * max(0, len(domain.labels) - 6), 1000) + 150 * bool(domain.text_names)
+    steps = 150 if data.only_names_a_code() else 400 if data.domain.text_names else 250
+    return steps + min(8 * max(0, len(data.domain.labels) - 6), 750)
 
 
 def _training_examples(domain: EncodedDomain, seed: int) -> Dataset:

@@ -17,7 +17,7 @@ class BackboneArguments:
     )
     num_layers: int | None = field(
         default=None,
-        metadata={"help": "How many layers to keep; 0 keeps all. By default 1 if it only has to read summary codes."},
+        metadata={"help": "How many layers to keep; 0 keeps all. By default 2, or 1 to name a summary code."},
     )
     tuning: str = field(default="lora", metadata={"help": "What to train of it.", "choices": TUNINGS})
     lora_rank: int = field(default=16, metadata={"help": "The rank of the LoRA adapter."})

@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from datasets import DatasetDict
+from transformers import AutoConfig
 
 from ..data.labelled import LabelledSeries, has_labels, load_labelled_dataset, read_labelled
 from ..models.configuration_classifier import MLP_SIZES, Domain
-from ..models.implicit_features import feature_settings
+from ..models.implicit_features import check_features, feature_settings
 from .classifier_arguments import DomainArguments, DomainListArguments
 from .labelled_arguments import ColumnArguments, QuantizerArguments
 from .runs import public_name
+from .summary import MAX_LABEL_CODES
 
 
 @dataclass
@@ -37,6 +39,17 @@ class DomainData:
     options: DomainArguments
     columns: ColumnArguments
     shape: QuantizerArguments
+
+    def only_names_a_code(self) -> bool:
+        """Whether one summary code holds each answer. One layer can put that in words; combining tokens takes two."""
+        has_summary = self.shape.learn_from_labels
+        if not self.is_new:
+            has_summary = bool(self.domain.quantizer["num_summary_codes"])
+        elif self.options.quantizer:
+            config = AutoConfig.from_pretrained(self.options.quantizer, trust_remote_code=False)
+            has_summary = bool(getattr(config, "num_summary_codes", 0))
+        shares_codes = self.domain.multi_label and len(self.domain.labels) > MAX_LABEL_CODES
+        return has_summary and not shares_codes and not self.domain.text_names
 
     def identity(self) -> str:
         """Text that changes with the training rows and with the flags."""
@@ -134,6 +147,7 @@ def _read_domain(
         template=domain.template if options.prompt_template is None else options.prompt_template,
         features=domain.features if options.features is None else list(map(feature_settings, options.features)),
     )
+    check_features(domain.features)
     return DomainData(domain, stored is None, dataset, splits, options, columns, shape)
 
 

@@ -1,9 +1,8 @@
 """What tuning and pre-training both start with: the model, a quantizer for each domain, and the encoded rows."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -25,11 +24,12 @@ from .classifier_trainer import ClassifierTrainingArguments
 from .labelled_arguments import ColumnArguments, QuantizerArguments
 from .quantizer import QuantizerTrainingArguments, train_quantizer
 from .runs import check_output_dir, last_checkpoint, parse_arguments
-from .summary import MAX_LABEL_CODES, fit_readout, question_codes
+from .summary import fit_readout, question_codes
 
-LEARNING_RATES = {"projector": 0.0, "lora": 3e-4, "full": 1e-4}
+LEARNING_RATES = {"projector": 0.0, "lora": 1e-3, "full": 1e-4}
 MAX_EXAMPLES = 50_000  # of one domain; a longer run repeats them
 MAX_VALIDATION_ROWS = 4096
+PATCHES_BESIDE_SUMMARY = 4  # more add time and no accuracy
 logger = logging.get_logger(__name__)
 
 
@@ -66,13 +66,15 @@ class ClassifierRun:
         return repr((self.backbone, [domain.data.identity() for domain in self.domains]))
 
 
-def start_run(argv: list[str] | None, command: str, default_steps: Any, answers: bool) -> ClassifierRun:
+def start_run(
+    argv: list[str] | None, command: str, default_steps: Callable[[DomainData], int], answers: bool
+) -> ClassifierRun:
     """Read the flags and the data, and build the model.
 
     Args:
         argv: The flags.
         command: The command's name.
-        default_steps: Gives the steps that a `Domain` takes, where the flags set none.
+        default_steps: Gives the steps that a domain takes, where the flags set none.
         answers: Whether the run teaches the model to answer.
     """
     classes = [ClassifierTrainingArguments, BackboneArguments, DomainListArguments]
@@ -84,7 +86,7 @@ def start_run(argv: list[str] | None, command: str, default_steps: Any, answers:
     base = config if isinstance(config, InstructTSClassifierConfig) else None
     known = [base.domain(fields["name"]) for fields in base.domains or []] if base else []
     domains = read_domains(args.dataset_name, listed, tuple(shared), known, needs_labels=answers)
-    sizes = _settle_schedule(args, backbone.tuning, [default_steps(data.domain) for data in domains])
+    sizes = _settle_schedule(args, backbone.tuning, [default_steps(data) for data in domains])
 
     resumed = InstructTSClassifier.from_pretrained(path) if (path := last_checkpoint(args)) else None
     set_seed(args.seed)
@@ -123,24 +125,19 @@ def _start_model(
     if base is not None:
         if layers and layers != base.num_layers:
             raise ValueError(f"--num_layers is {layers}, and the checkpoint to go on from has {base.num_layers}.")
+        if layers is None and base.num_layers == 1 and any(data.domain.text_names for data in domains):
+            raise ValueError(
+                "The checkpoint has one layer, which cannot learn to combine codes with context or features. "
+                "Train it again with --num_layers 2."
+            )
         model = InstructTSClassifier.from_pretrained(backbone.model_name_or_path)
     else:
         if layers is None:
-            layers = 1 if answers and len(domains) == 1 and _only_names_a_code(domains[0]) else 2
+            layers = 1 if answers and len(domains) == 1 and domains[0].only_names_a_code() else 2
         model = InstructTSClassifier.from_backbone(backbone.model_name_or_path, layers or None)
     if backbone.save_backbone:
         model.config.backbone = model.config.backbone_revision = None
     return model
-
-
-def _only_names_a_code(data: DomainData) -> bool:
-    """Whether one summary code holds the answer. One layer can put that in words; combining tokens takes two."""
-    has_summary = data.shape.learn_from_labels
-    if data.options.quantizer:
-        config = AutoConfig.from_pretrained(data.options.quantizer, trust_remote_code=False)
-        has_summary = bool(getattr(config, "num_summary_codes", 0))
-    shares_codes = data.domain.multi_label and len(data.domain.labels) > MAX_LABEL_CODES
-    return has_summary and not shares_codes and not data.domain.text_names
 
 
 def _add_domain(
@@ -167,8 +164,10 @@ def _add_domain(
             shared = {flag: getattr(args, flag) for flag in ("bf16", "fp16", "disable_tqdm", "seed", "use_cpu")}
             run = QuantizerTrainingArguments(folder, max_steps=options.quantizer_steps, save_strategy="no", **shared)
             run.share_batch()
-            labelled = rows if data.shape.learn_from_labels else None
-            quantizer, held_out = train_quantizer(rows.series, labelled, data.shape, data.columns, run)
+            shape, labelled = data.shape, rows if data.shape.learn_from_labels else None
+            if labelled and shape.num_patches is None:
+                shape = replace(shape, num_patches=PATCHES_BESIDE_SUMMARY)
+            quantizer, held_out = train_quantizer(rows.series, labelled, shape, data.columns, run)
     config = quantizer.config
     if rows.labels and config.num_summary_codes and config.num_labels_seen != len(rows.labels):
         raise ValueError(

@@ -28,7 +28,7 @@ class ClassifierTrainingArguments(RunArguments, SFTConfig):
         default=None, metadata={"help": "Stop after this many validations without a lower loss, and keep the best."}
     )
     learning_rate: float | None = field(
-        default=None, metadata={"help": "The language model's peak rate: by default 3e-4 for LoRA, 1e-4 in full."}
+        default=None, metadata={"help": "The language model's peak rate: by default 1e-3 for LoRA, 1e-4 in full."}
     )
     projector_learning_rate: float = field(default=5e-4, metadata={"help": "The projector's peak learning rate."})
     per_device_train_batch_size: int = field(default=16, metadata={"help": "Series in each process's batch."})

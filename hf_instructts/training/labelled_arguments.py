@@ -25,7 +25,10 @@ class QuantizerArguments:
     learn_from_labels: bool = field(
         default=True, metadata={"help": "Add summary codes, fitted to the labels. Off, it learns reconstruction only."}
     )
-    num_patches: int = field(default=8, metadata={"help": "Patch codes for a long series; this sets the patch size."})
+    num_patches: int | None = field(
+        default=None,
+        metadata={"help": "Patch codes for a long series: 8, or 4 beside a new classifier's summary codes."},
+    )
     patch_size: int | None = field(default=None, metadata={"help": "Time steps for each patch code, set directly."})
     codebook_size: int = field(default=256, metadata={"help": "How many different patch codes there are."})
     code_dim: int = field(default=64, metadata={"help": "The width of a code's vector."})
@@ -33,4 +36,6 @@ class QuantizerArguments:
     tcn_blocks: int = field(default=2, metadata={"help": "Residual blocks in each of them."})
     tcn_dropout: float = field(default=0.0, metadata={"help": "Dropout in those blocks."})
     restart_dead_codes: bool = field(default=True, metadata={"help": "Move unused codes to where the data is."})
-    num_filters: int = field(default=64, metadata={"help": "The summary's filters for each view and dilation."})
+    num_filters: int | None = field(
+        default=None, metadata={"help": "The summary's filters for each view and dilation: 64, or 32 for one channel."}
+    )

@@ -14,7 +14,7 @@ STEPS_PER_DOMAIN = 100
 
 def main(argv: list[str] | None = None) -> None:
     """Pre-train as the flags say, and save a checkpoint that `instructts train classifier` goes on from."""
-    run = start_run(argv, COMMAND, lambda domain: STEPS_PER_DOMAIN, answers=False)
+    run = start_run(argv, COMMAND, lambda data: STEPS_PER_DOMAIN, answers=False)
     args = run.args
     train = [
         prompt_examples(domain.train.repeated(domain.size, args.seed), domain.prompter, learn_opening=True)

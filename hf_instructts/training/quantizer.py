@@ -25,6 +25,7 @@ from .summary import fit_summary, summary_settings
 
 COMMAND = "instructts train quantizer"
 DEFAULT_STEPS = 800
+NUM_PATCHES = 8
 SAMPLED_ROWS = 4096
 STEPS_PER_FILTER = 32
 
@@ -71,19 +72,19 @@ def train_quantizer(
         **{name: getattr(columns, name) for name in ("label_column", "context_columns", "group_column")},
         "fingerprint": rows.fingerprint(),
     }
+    num_patches = NUM_PATCHES if shape.num_patches is None else shape.num_patches
+    num_filters = min(32 * series.num_channels, 64) if shape.num_filters is None else shape.num_filters
     config = InstructTSQuantizerConfig(
         num_channels=series.num_channels,
-        patch_size=choose_patch_size(series.lengths, shape.num_patches)
-        if shape.patch_size is None
-        else shape.patch_size,
+        patch_size=choose_patch_size(series.lengths, num_patches) if shape.patch_size is None else shape.patch_size,
         hidden_size=shape.tcn_width,
         num_blocks=shape.tcn_blocks,
         dropout=shape.tcn_dropout,
         code_dim=shape.code_dim,
         codebook_size=shape.codebook_size,
         restart_dead_codes=shape.restart_dead_codes,
-        num_filters=shape.num_filters,
-        num_steps=STEPS_PER_FILTER * shape.num_filters,
+        num_filters=num_filters,
+        num_steps=STEPS_PER_FILTER * num_filters,
         fitted_on=fitted_on,
         **(summary_settings(rows) if rows else {}),
     )
