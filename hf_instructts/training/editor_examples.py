@@ -62,7 +62,7 @@ class Examples(torch.utils.data.Dataset):
         """A hash that changes with any window or level."""
         digest = hashlib.sha256()
         for array in (self.windows, self.levels, self.text_index, self.text_levels.numpy()):
-            digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+            digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
         return digest.hexdigest()
 
 
