@@ -2,9 +2,9 @@
 
     python benchmarks/classification.py --data DATA [--tables accuracy ecg] [--aeon_python PYTHON]
 
-`DATA/SET` holds `train.parquet` and `test.parquet`. A recipe gets the training rows only, and the pipeline then answers
-for the test rows. Finished runs are kept in `--output` and not repeated, and several copies of this command share the
-work. Times are CPU seconds, summed over threads.
+`DATA/SET` holds `train.parquet` and `test.parquet`. A recipe gets the training rows only, and the pipeline then
+answers for the test rows. Finished runs are kept in `--output` and not repeated, and several copies of this command
+share the work. Times are CPU seconds, summed over threads.
 """
 
 import argparse

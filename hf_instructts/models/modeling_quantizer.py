@@ -14,7 +14,7 @@ from transformers.utils import ModelOutput
 
 from .base import InstructTSPreTrainedModel
 from .configuration_quantizer import InstructTSQuantizerConfig
-from .quantizer_layers import Codebook, TemporalConvolutionalNetwork
+from .quantizer_layers import Codebook, TemporalConvolutionalNetwork, processes, sum_over_processes
 from .quantizer_summary import Summary
 from .series import is_one_series, read_series
 
@@ -131,8 +131,13 @@ class InstructTSQuantizer(InstructTSPreTrainedModel):
         output = self.decoder(latents + (chosen - latents).detach())  # straight-through gradient
         loss = None
         if return_loss:
-            reconstruction_loss = ((output - target).square() * present).sum() / present.sum()
-            loss = reconstruction_loss + self.config.commitment_weight * F.mse_loss(latents[filled], chosen[filled])
+            counts = torch.stack([present.float().sum(), filled.sum() * latents.shape[-1]])
+            if self.training:  # processes' gradients are averaged, and their series may differ in length
+                counts = sum_over_processes(counts) / processes()[1]
+            commitment = F.mse_loss(latents[filled], chosen[filled], reduction="sum") / counts[1]
+            loss = ((output - target).square() * present).sum() / counts[
+                0
+            ] + self.config.commitment_weight * commitment
         return QuantizerOutput(loss=loss, reconstruction=self._unpatch(output), codes=codes)
 
     @torch.no_grad()

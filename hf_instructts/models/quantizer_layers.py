@@ -69,10 +69,7 @@ class Codebook(nn.Module):
         """Move the codes towards the `(patches, dim)` latents that chose them, in every process alike."""
         totals = torch.zeros(len(self.vectors), latents.shape[1] + 1, device=latents.device)
         totals.index_add_(0, codes, F.pad(latents.float(), (0, 1), value=1))
-        spares = latents[torch.randint(len(latents), self.counts.shape, device=latents.device)].float()
-        if distributed.is_available() and distributed.is_initialized():
-            distributed.all_reduce(totals)
-            distributed.broadcast(spares, 0)
+        totals, spares = sum_over_processes(totals), _draw(latents.float(), len(self.vectors))
         sums, counts = totals[:, :-1], totals[:, -1]
         is_first_batch = self.counts.sum() == 0
         self.counts.lerp_(counts, 1 - self.decay)
@@ -82,6 +79,29 @@ class Codebook(nn.Module):
         dead = is_first_batch | ((self.counts < floor) & self.restart)
         self.vectors.copy_(torch.where(dead[:, None], spares, self.vectors))
         self.counts.copy_(torch.where(dead, 1.5 * floor, self.counts))  # some tens of steps in which to be chosen
+
+
+def processes() -> tuple[int, int]:
+    """This process's rank, and the number of processes."""
+    is_shared = distributed.is_available() and distributed.is_initialized()
+    return (distributed.get_rank(), distributed.get_world_size()) if is_shared else (0, 1)
+
+
+def sum_over_processes(tensor: torch.Tensor) -> torch.Tensor:
+    """Add up every process's `tensor`, in place."""
+    if processes()[1] > 1:
+        distributed.all_reduce(tensor)
+    return tensor
+
+
+def _draw(latents: torch.Tensor, count: int) -> torch.Tensor:
+    """`(count, dim)` of all processes' latents: the ones that a single process would draw from the whole batch."""
+    rank, world = processes()
+    sizes = sum_over_processes(len(latents) * (torch.arange(world, device=latents.device) == rank))
+    places = sum_over_processes(torch.rand(count).to(latents.device) * (rank == 0))
+    picks = (places.double() * sizes.sum()).long() - sizes[:rank].sum()
+    is_own = (picks >= 0) & (picks < len(latents))
+    return sum_over_processes(latents[picks.clamp(0, len(latents) - 1)] * is_own[:, None])
 
 
 def nearest(points: torch.Tensor, vectors: torch.Tensor) -> torch.Tensor:

@@ -42,7 +42,7 @@ def main(argv: list[str] | None = None) -> None:
 
 def default_steps(data: DomainData) -> int:
     """A domain's share of a run. More labels, and text, take longer to learn; more rows do not."""
-    steps = 150 if data.only_names_a_code() else 400 if data.domain.text_names else 250
+    steps = 150 if data.only_names_a_code() else 250
     return steps + min(8 * max(0, len(data.domain.labels) - 6), 750)
 
 

@@ -1,8 +1,8 @@
 """Turn labelled series into the token rows that the language model trains on."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -153,7 +153,8 @@ def prompt_examples(encoded: EncodedSeries, prompter: Prompter, learn_opening: b
     The opening, which all prompts share, is learned in a few rows or none: in all, it would be most of the loss.
     """
     prompts = encoded.prompts(prompter)
-    opening = min(len(os.path.commonprefix(prompts)), prompts[0].index(prompter.markers[0]) + 1)  # type: ignore[arg-type]
+    starts = [prompt[: prompt.index(prompter.markers[0]) + 1] for prompt in prompts]
+    opening = len(list(takewhile(lambda tokens: len(set(tokens)) == 1, zip(*starts, strict=False))))
     given = [0 if learn_opening and row % ROWS_PER_OPENING == 0 else opening for row in range(len(prompts))]
     return Dataset.from_dict(
         {

@@ -62,8 +62,8 @@ class ClassifierRun:
     domains: list[EncodedDomain]
 
     def identity(self) -> str:
-        """Text that changes with the data and with the flags that `TrainingArguments` lacks."""
-        return repr((self.backbone, [domain.data.identity() for domain in self.domains]))
+        """Text that changes with the data, its codes, and the flags that `TrainingArguments` lacks."""
+        return repr((self.backbone, [(domain.data.identity(), domain.train.patch_codes) for domain in self.domains]))
 
 
 def start_run(
@@ -171,7 +171,7 @@ def _add_domain(
     config = quantizer.config
     if rows.labels and config.num_summary_codes and config.num_labels_seen != len(rows.labels):
         raise ValueError(
-            f"The quantizer's summary codes are for {config.num_labels_seen} labels, and the data has {len(rows.labels)}."
+            f"The quantizer was fitted to {config.num_labels_seen} labels, and the data has {len(rows.labels)}."
         )
     set_seed(args.seed + len(model.quantizers))
     codes = question_codes(quantizer.summary) if data.domain.multi_label and quantizer.summary else []

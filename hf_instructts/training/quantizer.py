@@ -94,7 +94,11 @@ def train_quantizer(
     def collate(positions: list[int]) -> dict[str, torch.Tensor]:
         return {"values": quantizer.pad(quantizer.scale(list(series.select(positions))))}
 
-    trainer = Trainer(quantizer, args, collate, train_dataset=range(len(series)))
+    step_size = args.train_batch_size * args.world_size  # whole batches, which any number of processes divide alike
+    order = np.resize(
+        np.random.default_rng(args.seed).permutation(len(series)), len(series) + -len(series) % step_size
+    )
+    trainer = Trainer(quantizer, args, collate, train_dataset=order.tolist())
     train_or_resume(trainer, data_id=repr((fitted_on, len(series), quantizer.scaling.tolist())))
     quantizer = trainer.accelerator.unwrap_model(quantizer, keep_fp32_wrapper=False).eval()
     if rows is None:
