@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from tqdm import tqdm
 
 from .table_series import Roles, find_time
 from .tables import Table, TableFile
@@ -114,7 +115,8 @@ class SeriesStream:
     def write(self, path: str | Path) -> None:
         """Write the table with all new values."""
         columns = [column for column, changed in zip(self.columns, self._changed, strict=True) if changed]
-        self.file.write(path, map(self._changes, range(len(self._starts))), columns)
+        chunks = tqdm(range(len(self._starts)), "Writing", unit=" chunks", delay=3, leave=False)
+        self.file.write(path, map(self._changes, chunks), columns)
 
     def _changes(self, chunk: int) -> pd.DataFrame:
         pieces = [(np.empty(0, int), np.empty((0, len(self.columns)))), *self._edited.take(chunk)]

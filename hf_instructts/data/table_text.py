@@ -6,11 +6,14 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, tee
 from pathlib import Path
+from typing import Any
 
 import charset_normalizer
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from .table_rows import HEAD_ROWS, VALUE, Row, distinct_names, find_header, without_footer
 
@@ -55,20 +58,29 @@ class TextFile:
 
     def chunks(self) -> Iterator[pd.DataFrame]:
         """The cells as text, by line number."""
-        numbers, rows, size, width = [], [], 0, len(self.names)
+        numbers: list[int] = []
+        flat: list[str] = []
+        size, width = 0, len(self.names)
         for number, cells in without_footer(self._filled_rows()):
-            if len(cells) > width and "".join(cells[width:]).strip():
-                raise ValueError(
-                    f"Row {number} of {self.path} has more cells than the header. "
-                    f"Quote cells that hold {self.layout.separator!r}."
-                )
+            if len(cells) != width:
+                if "".join(cells[width:]).strip():
+                    raise ValueError(
+                        f"Row {number} of {self.path} has more cells than the header. "
+                        f"Quote cells that hold {self.layout.separator!r}."
+                    )
+                cells = [*cells, *[""] * width][:width]
             numbers.append(number)
-            rows.append(cells if len(cells) == width else [*cells, *[""] * width][:width])
+            flat += cells
             if (size := size + len("".join(cells)) + 4 * width) >= CHUNK_CHARACTERS:
-                yield pd.DataFrame(rows, numbers, dtype="string[pyarrow]").set_axis(self.names, axis=1)
-                numbers, rows, size = [], [], 0
-        if rows:
-            yield pd.DataFrame(rows, numbers, dtype="string[pyarrow]").set_axis(self.names, axis=1)
+                yield self._frame(numbers, flat)
+                numbers, flat, size = [], [], 0
+        if numbers:
+            yield self._frame(numbers, flat)
+
+    def _frame(self, numbers: list[int], flat: list[str]) -> pd.DataFrame:
+        width = len(self.names)
+        columns = {j: pd.arrays.ArrowStringArray(pa.array(flat[j::width], pa.large_string())) for j in range(width)}
+        return pd.DataFrame(columns, np.array(numbers)).set_axis(self.names, axis=1)
 
     def copy(self, target: Path, changes: Iterable[pd.DataFrame], spell: Callable[[float, str, str], str]) -> None:
         """Copy the file with new numbers in some cells. `changes` are in row order, and NaN where a cell stays."""
@@ -83,17 +95,17 @@ class TextFile:
             for frame in changes:
                 columns = list(frame.columns)
                 for row, values in zip(frame.index.tolist(), frame.to_numpy().tolist(), strict=True):
-                    number, _, text = next(records)
+                    number, text = next(records)
                     while number < row:
                         file.write(text)
-                        number, _, text = next(records)
+                        number, text = next(records)
                     for column, value in zip(columns, values, strict=True):
                         if value == value and (old := finders[column].match(text)):
                             new = spell(value, column, old[1].strip('"'))
                             new = f'"{new}"' if old[1][0] == '"' or separator in new else new
                             text = text[: old.start(1)] + new + text[old.end(1) :]
                     file.write(text)
-            file.writelines(text for _, _, text in records)
+            file.writelines(text for _, text in records)
 
     def _lines(self) -> Iterator[str]:
         try:
@@ -102,37 +114,38 @@ class TextFile:
         except UnicodeError as error:
             raise ValueError(f"{self.path} is not all {self.layout.encoding}. Name its --encoding. {error}") from None
 
-    def _records(self) -> Iterator[tuple[int, list[str], str]]:
-        """Each row below the header: the number of its first line, its cells, and its text."""
-        taken: list[str] = []
+    def _reader(self, lines: Iterable[str]) -> Any:
+        return csv.reader(lines, delimiter=self.layout.separator, skipinitialspace=True, strict=True)
 
-        def lines() -> Iterator[str]:
-            for line in islice(self._lines(), self._skipped, None):
-                taken.append(line)
-                yield line
-
-        number = self._skipped + 1
-        try:
-            for cells in csv.reader(lines(), delimiter=self.layout.separator, skipinitialspace=True, strict=True):
-                yield number, cells, "".join(taken)
-                number += len(taken)
-                taken.clear()
-        except csv.Error as error:
-            raise ValueError(f"Row {number} of {self.path} has a stray or unclosed quote: {error}.") from None
+    def _records(self) -> Iterator[tuple[int, str]]:
+        """Each row below the header: the number of its first line, and its text."""
+        lines, copies = tee(islice(self._lines(), self._skipped, None))
+        reader, done = self._reader(lines), 0
+        for _ in reader:
+            count = reader.line_num - done
+            yield self._skipped + done + 1, next(copies) if count == 1 else "".join(islice(copies, count))
+            done += count
 
     def _filled_rows(self) -> Iterator[Row]:
         """In a table of one column, an empty line could be a missing value. `""` is how pandas writes one."""
         is_single, started, empty = len(self.names) == 1, False, None
-        for number, cells, text in self._records():
-            if not (text.strip() if is_single else "".join(cells).strip()):
-                empty = number if is_single and started else None
-                continue
-            if empty:
-                raise ValueError(
-                    f"{self.path} has one column and an empty line, {empty}. Write NA for a gap, or delete it."
-                )
-            started = True
-            yield number, cells
+        lines = islice(self._lines(), self._skipped, None)
+        reader = self._reader((line.lstrip(" \t") for line in lines) if is_single else lines)
+        number = first = self._skipped + 1
+        try:
+            for cells in reader:
+                if not (cells and (is_single or cells[0].strip() or "".join(cells).strip())):
+                    empty = number if is_single and started else None
+                elif empty:
+                    raise ValueError(
+                        f"{self.path} has one column and an empty line, {empty}. Write NA for a gap, or delete it."
+                    )
+                else:
+                    started = True
+                    yield number, cells
+                number = first + reader.line_num
+        except csv.Error as error:
+            raise ValueError(f"Row {number} of {self.path} has a stray or unclosed quote: {error}.") from None
 
 
 def _unreadable(path: Path) -> str:
