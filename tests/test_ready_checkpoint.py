@@ -42,18 +42,19 @@ def test_a_new_process_reloads_every_tensor_and_gives_the_same_edit(edit, values
     assert READY_EDITOR not in (tmp_path / "config.json").read_text()
 
 
-def test_new_instructions_are_read_together_as_they_are_alone(edit, values):
-    lines = random.Random(0).sample(read_marked_lines(), 12)
-    texts = [parse_markup(line)[0] for line in lines] + [f"Add a spike of {size} at step 9." for size in range(1, 7)]
-
-    def readings():
-        return [[(c.label, c.start, c.stop, c.details) for c in edit.model.read(text)] for text in texts]
-
-    alone = readings()
-    edit.model.eval()  # forgets them
-    with pytest.raises(ValueError, match="Series 0"):
-        edit([values] * (len(texts) + 1), ["Write me a poem.", *texts])
-    assert readings() == alone
+def test_new_instructions_are_read_together_as_they_are_alone(edit, values, monkeypatch):
+    texts = [f"Add a spike of {size} at step 9." for size in range(1, 5)] + ["Detrend it.", "Smooth it.", "Add noise."]
+    edit.model.eval()  # forgets what was read
+    alone = [edit(values, text)["applied"] for text in texts]
+    shapes = []
+    hook = edit.model.register_forward_pre_hook(lambda _, inputs: shapes.append(inputs[0].shape))
+    for close_call, passes in ((0, range(2, 5)), (np.inf, range(8, 12))):
+        monkeypatch.setattr("hf_instructts.models.modeling_component_editor._CLOSE_CALL", close_call)
+        edit.model.eval()
+        shapes.clear()
+        assert [result["applied"] for result in edit([values] * len(texts), texts)] == alone
+        assert max(shapes)[0] == 4 and len(shapes) in passes  # a close call is read again alone
+    hook.remove()
 
 
 def test_the_editor_works_in_bfloat16(edit, values):

@@ -4,6 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from hf_instructts.models.read_places import read_place
+from hf_instructts.models.timeline import Timeline
+
 
 def gains(edit, values, planted, instruction):
     """What each planted part was multiplied by."""
@@ -99,6 +102,11 @@ def test_a_place_can_be_protected(edit, values):
     assert not smoothed[:100].any() and smoothed[100:].all()
 
 
+def test_not_turns_a_place_round(daily):
+    mask = read_place("not on weekends", Timeline(len(daily), daily.index)).mask
+    assert np.array_equal(mask, daily.index.day_of_week < 5)
+
+
 def test_dates_and_calendar_periods(edit, daily):
     result = edit(daily, "Remove the weekly cycle.")["series"]
     assert amplitude(result, 7) < 0.1 and amplitude(result, 365.25) == pytest.approx(6, abs=0.2)
@@ -127,7 +135,12 @@ def test_a_name_that_is_no_column_is_refused(edit, values, instruction):
 
 def test_general_words_are_not_taken_for_columns(edit, values):
     frame = pd.DataFrame({"sales_north": values, "sales_south": values[::-1]})
-    for instruction in ("Remove the noise from the data.", "Add noise to sales."):
+    for instruction in (
+        "Remove the noise from the data.",
+        "Add noise to sales.",
+        "Smooth it.",
+        "Put in a small spike.",
+    ):
         assert change(edit, frame, instruction).any(0).all()
     assert change(edit, frame[["sales_north"]], "Add noise to revenue.").any()
 

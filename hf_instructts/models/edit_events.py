@@ -1,5 +1,7 @@
 """Edits of spikes, dips and level shifts."""
 
+from functools import cache
+
 import numpy as np
 
 from .channel import Channel, counted, number, scaled
@@ -9,6 +11,7 @@ from .parts_spikes import Event, list_spikes
 from .read_places import runs_of
 
 _SIGNS = {"spike": (1,), "dip": (-1,), "outlier": (1, -1)}
+_MAX_SHIFTS = 1_000  # added by one edit
 _LISTED = 5  # events named in a report
 
 
@@ -159,12 +162,14 @@ def _add_spikes(channel: Channel, edit: Edit) -> str:
         else:
             starts = _positions(channel, edit, count, 1 if edit.action == "add" else 4)
         stretches = [(start, min(start + width, channel.length)) for start in starts]
-    current, added = channel.current, []
+    if sum(stop - start for start, stop in stretches) > 10 * channel.length:
+        raise edit.refusal("so many events of that width would lie on top of each other")
+    current, added, median = channel.current, [], cache(lambda: np.nanmedian(current))
     usual = max(3.5 * channel.unit, 0.6 * (np.nanmax(channel.values) - np.nanmin(channel.values)))
     for index, (start, stop) in enumerate(stretches):
         signs = (-1,) if edit.is_downward else _SIGNS[edit.part]
         sign, peak = signs[index % len(signs)], (start + stop - 1) // 2
-        level = float(np.nan_to_num(current[peak], nan=np.nanmedian(current) if np.isnan(current[peak]) else 0))
+        level = float(current[peak] if channel.observed[peak] else median())
         size = sign * channel.size(edit, usual, level, sign)
         # Wider events keep their full size in the middle, and ease in and out over a quarter of their width.
         edge = np.minimum(np.arange(1, stop - start + 1), np.arange(stop - start, 0, -1)) / ((stop - start) // 4 + 1)
@@ -184,6 +189,8 @@ def _add_shifts(channel: Channel, edit: Edit, sign: int) -> str:
         stretches = runs_of(region) if place and place.covers else [(first, channel.length)]
     else:
         stretches = [(start, channel.length) for start in _positions(channel, edit, count, 1)]
+    if len(stretches) > _MAX_SHIFTS:
+        raise edit.refusal(f"the limit is {_MAX_SHIFTS:,} level shifts")
     current, allowed, added = channel.current, channel.allowed(edit), []
     for start, stop in stretches:
         stop = min(start + max(round(edit.width), 1), channel.length) if edit.width else stop

@@ -104,8 +104,7 @@ class CycleFinder:
     def _next(self, values: np.ndarray, rest: np.ndarray, known: list[Cycle]) -> Cycle:
         """The strongest cycle in what the `known` ones leave. A row whose best candidate fails gets a second try."""
         spectrum, new = Spectrum(rest, self.seen), Cycle.none(*rest.shape)
-        periods = self._candidates(spectrum, known)
-        for period in periods:
+        for period in self._candidates(spectrum, known):
             if len(rows := np.flatnonzero((period > 0) & (new.period == 0))):
                 found, cycle = self._extract(
                     values[rows], rest[rows], spectrum[rows], period[rows], select(known, rows)
@@ -181,7 +180,7 @@ class CycleFinder:
         free = self._harmonics(period, cycles)
         rough = self.waves.fit(rest, period, is_main | (free & (free.cumsum(1) <= _ROUGH_HARMONICS)))
         left, period = Spectrum(self.polynomials.detrend(rest - rough.signal), self.seen), self._refine(rest, rough)
-        # Most candidates are far from significant, and a rough fit is enough to show it.
+        # A rough fit is enough to show that a candidate is far from significant.
         is_near = self._significance(values, rough, left, main, rough=True) > _ROUGH_SIGNIFICANCE
         rows = np.flatnonzero(is_near & (period <= self.length / FEWEST_REPEATS * 1.03))
         if not len(rows):
@@ -216,7 +215,10 @@ class CycleFinder:
     def _significance(
         self, values: np.ndarray, cycle: Cycle, left: Spectrum, main: np.ndarray, rough: bool = False
     ) -> np.ndarray:
-        """The power of each row's most telling harmonic, over what chance could give it."""
+        """The power of each row's most telling harmonic, over what chance could give it.
+
+        The period of a `rough` fit may yet move to an expected one nearby, and is judged as leniently.
+        """
         frequency, power = self.length / cycle.period, self._power(cycle)
         is_expected = (np.abs(frequency[:, None] - self.length / self.expected) <= (0.4 if rough else 1e-6)).any(1)
         telling = cycle.used & ((main[:, None] >= HARMONICS) | (power > 0.3 * power.max(1, keepdims=True)))

@@ -110,7 +110,8 @@ def _candidates(values: np.ndarray, windows: np.ndarray, floor: float) -> tuple[
         return np.zeros(0, int), np.zeros(0, int)
     owners, positions, scores = map(np.concatenate, zip(*found, strict=True))
     best = _best_in_each_row(owners, scores, 2 * _MAX_CANDIDATES)
-    edge, taken = max(2, min(shortest // 2, 10)), [[] for _ in values]  # type: ignore[var-annotated]
+    edge = max(2, min(shortest // 2, 10))
+    taken: list[list[int]] = [[] for _ in values]
     for owner, position in zip(owners[best].tolist(), positions[best].tolist(), strict=True):
         if edge <= position <= length - edge and all(abs(position - other) >= shortest for other in taken[owner]):
             taken[owner].append(position)

@@ -103,15 +103,21 @@ def find_noise(values: np.ndarray) -> np.ndarray:
     Generalised cross-validation picks the cut-off, so white noise goes whole while slow movement stays. Movement with
     a period under `_SHORTEST_WANDER` steps always counts as noise.
     """
-    length = values.shape[-1]
+    starts, cutoffs, costs = _low_pass_filters(values.shape[-1])
+    power = np.add.reduceat(fft.dct(values, norm="ortho") ** 2, starts, -1)
+    return high_pass(values, 2 * values.shape[-1] / cutoffs[np.argmin(times(power, costs), -1), None])
+
+
+@lru_cache(32)
+def _low_pass_filters(length: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The first frequency of each band, the cut-offs to try, and the `(bands, cutoffs)` cost of a unit of power."""
     starts = np.unique(np.geomspace(1, length, 200).astype(int) - 1)
     sizes = np.diff(starts, append=length)
     cutoffs = np.geomspace(min(0.5, length / _SHORTEST_WANDER), 2 * length / _SHORTEST_WANDER, 40)
     removed = 1 - 1 / (1 + ((starts + (sizes - 1) / 2) / cutoffs[:, None]) ** 6)  # (cutoffs, bands)
     # Counting each degree of freedom 1.4 times is the usual guard against chance undersmoothing.
     freedom = np.maximum(length - 1.4 * (1 - removed) @ sizes, 1e-3)
-    power = np.add.reduceat(fft.dct(values, norm="ortho") ** 2, starts, -1)
-    return high_pass(values, 2 * length / cutoffs[np.argmin(times(power, removed.T**2) / freedom**2, -1), None])
+    return starts, cutoffs, (removed.T / freedom) ** 2
 
 
 def high_pass(values: np.ndarray, period: float | np.ndarray, order: int = 3) -> np.ndarray:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Container, Sequence
 
+from .read_numbers import slips
+
 _EVERYDAY = ("a", "i", "trend", "noise", "season", "level", "step", "spike")
 # Things that are measured. They are known words, yet beside several columns they can only mean one of those.
 _QUANTITIES = set(
@@ -12,7 +14,7 @@ _QUANTITIES = set(
 _NAME = r"""["'`]?([^\W\d]\w*)["'`]?"""
 _CALLED = re.compile(rf"\bcolumn (?:named |called )?{_NAME}|\bthe {_NAME} column\b", re.IGNORECASE)
 _OBJECT = re.compile(
-    r"\b(?:from|of|in|to|for|on|and|detrend|denoise|despike|deseasonali[sz]e|smooth|make|raise|lower|increase|reduce)"
+    r"(?:§ and|\b(?:from|of|in|to|for|on|detrend|denoise|despike|deseasonali[sz]e|smooth|make|raise|lower|increase))"
     rf" (?:the |my |our )?{_NAME}(?=\s*$|\s*[.,;!?]|\s\s| (?:only|and|but|series|data|values|[a-z]+er)\b)",
     re.IGNORECASE,
 )
@@ -48,7 +50,12 @@ def listed(channels: Sequence[str]) -> str:
 
 
 def _is_known(word: str, known_words: Container[str]) -> bool:
-    return word in known_words or word.removesuffix("s") in known_words or word.endswith(("ly", "er", "ness"))
+    """Whether it is an ordinary word, or a typo of one. The shortest words are not listed, and count as ordinary."""
+    if not word.isalpha():
+        return False
+    if len(word) < 4 or word in known_words or word.removesuffix("s") in known_words or word.endswith("ly"):
+        return True
+    return len(word) < 20 and any(near in known_words and near not in _QUANTITIES for near in slips(word))
 
 
 def _take_names(text: str, channels: Sequence[str]) -> tuple[list[int], str]:

@@ -5,7 +5,7 @@ from string import ascii_lowercase
 
 from .timeline import SECONDS
 
-NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?"
+NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d{1,3})?"
 STEPS = (
     "step point sample index position row observation value reading tick period bar term entry record frame".split()
 )
@@ -20,7 +20,7 @@ _ONES = (
 ).split()
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()
 _CARDINALS = {word: n for n, word in enumerate(_ONES)} | {word: 20 + 10 * n for n, word in enumerate(_TENS)}
-_SCALES = {"dozen": 12, "hundred": 100, "thousand": 1e3, "million": 1e6, "billion": 1e9}
+_SCALES = {"dozen": 12.0, "hundred": 100.0, "thousand": 1e3, "million": 1e6, "billion": 1e9}
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth".split()
 _ANY = "|".join([*_CARDINALS, *_SCALES])
 _SPELLED = re.compile(
@@ -59,6 +59,8 @@ def normalise(text: str, vocabulary: set[str]) -> str:
     """Lower case, digits for number words, "3th" for ordinals, singular units, and typos mended from `vocabulary`."""
     text = text.lower().translate(str.maketrans("−–—×’", "---x'")).replace("per cent", "%")
     text = re.sub(r"(?<=\d),(?=\d{3}(?!\d))", "", text)
+    if re.search(r"\d{41}", text):
+        raise ValueError("a number has more than 40 digits")
     text = re.sub(r"(?<=\d)(st|nd|rd)\b", "th", text)
     text = re.sub(rf"({NUMBER})k\b", lambda match: f"{float(match[1]) * 1000:.15g}", text)
     text = re.sub(r"(?<=[a-z]{3})fold\b", " fold", text)
@@ -98,6 +100,8 @@ def _value(words: str) -> str:
                 total, current = total + current, 0
         elif word not in ("a", "an", "and"):
             current += _CARDINALS[word] if word in _CARDINALS else float(word)
+    if total + current > 1e300:
+        raise ValueError("the number is too large")
     return f"{total + current:.15g}"
 
 

@@ -1,7 +1,10 @@
 """The words that the network marked as a place in time, as positions of the series."""
 
 import re
+from bisect import bisect_right
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -19,6 +22,7 @@ _LEADS = (
 ).split()
 _AFTER = r"after|from|since|starting|beginning|past|beyond|following|as of|effective|start|begin|>=?"
 _BEFORE = r"before|until|till|up to|up until|up through|prior to|through|ending|<=?"
+_MAX_NESTING = 6  # as in "the last week of March, except weekends", which has two
 _FIRST = ("initial", "opening", "early", "earlier", "front", "left")
 _SPOTS = {
     r"start|beginning|early|earlier|outset|head|front|opening|early on": (0.0, 0.2, 0.08),
@@ -27,7 +31,7 @@ _SPOTS = {
 }
 _WORDS = {*_FILLER, *_LEADS, *CALENDAR_WORDS, *re.findall("[a-z]+", " ".join([_AFTER, _BEFORE, *_SPOTS]))}
 _WORDS |= set("between and onward onwards forward except outside excluding but latter back series data signal".split())
-_WORDS |= set("initial past apart other than thru most there then that them few couple left".split())
+_WORDS |= set("initial past apart other than thru most there then that them few couple left not".split())
 
 _STARTING = rf"(?:(?:{_AFTER})(?: at| from| in| on)? )?"
 _EXCEPT = re.compile(r"(.*?) ?\b(?:except|excluding|outside|apart from|other than|but not|but|not) (.+)")
@@ -70,7 +74,9 @@ class Place:
 
 def runs_of(mask: np.ndarray) -> list[tuple[int, int]]:
     """The `(start, stop)` of each run of true values."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
+    padded = np.zeros(len(mask) + 2, bool)
+    padded[1:-1] = mask
+    edges = (padded[1:] != padded[:-1]).nonzero()[0].tolist()
     return list(zip(edges[::2], edges[1::2], strict=True))
 
 
@@ -89,10 +95,22 @@ def read_place(words: str, timeline: Timeline) -> Place:
     )
     text = re.sub(r"\b[txni] ?(=+|(?=[<>\d]))|\b(?:step|index) ?(?=[<>])|=|#", " ", text)
     text = " ".join(re.sub(rf"(?<![\w'])({'|'.join(_FILLER)})(?![\w'])", " ", text).split())
+    nested = re.findall(r"\b(of|in|on|during|early|mid|late|except|excluding|outside|apart|other|but|not)\b", text)
+    if len(nested) > _MAX_NESTING * (1 + len(re.findall(",| and ", text))) or len(nested) > 20 * _MAX_NESTING:
+        raise ValueError("it has too many places within places")
     place = _Reader(timeline, exact).place(text)
     if not place.mask.any():
         raise ValueError(f"no point falls there; the series runs {timeline.describe(0, timeline.length)}")
     return place
+
+
+def _union(places: Iterable[Place | None]) -> Place | None:
+    """All the places as one, holding one mask at a time. It has points only if each of them has."""
+    mask, points = None, []
+    for place in filter(None, places):
+        mask = place.mask if mask is None else mask | place.mask
+        points.append(place.points)
+    return None if mask is None else Place(mask, tuple(chain(*points)) if all(points) else ())
 
 
 class _Reader:
@@ -125,10 +143,9 @@ class _Reader:
         if match := _UNTIL.fullmatch(text):
             return self.open_end(match[2], after=False, beyond=match[1] in ("before", "prior to", "<"))
         items = re.split(r",? (?:and|&) |, ?", _DAY_AND_YEAR.sub(r"\1 ", text))
-        places = [self.atom(item) for item in self.share_words(items)]
-        points = tuple(point for place in places for point in place.points) if all(p.points for p in places) else ()
-        covers = bool(re.match(r"(during|throughout|across|for|over)\b", text))
-        return Place(np.logical_or.reduce([place.mask for place in places]), points, covers)
+        union = _union(self.atom(item) for item in self.share_words(items))
+        assert union is not None
+        return Place(union.mask, union.points, bool(re.match(r"(during|throughout|across|for|over)\b", text)))
 
     def share_words(self, items: list[str]) -> list[str]:
         """Carry a unit forward ("week 3 to 5"), and a month and year back ("1 to 15 March 2024")."""
@@ -153,9 +170,11 @@ class _Reader:
         stops = [stop for _, stop in self.edges(last, is_start=False)]
         recurring = len(starts) > 1 and len(stops) > 1
         mask = self.stretch(0, stops[0] if recurring and stops[0] <= starts[0] else 0)
+        done = 0
         for start in starts if len(stops) > 1 else [start for start in starts if start < stops[0]][-1:]:
-            following = int(np.searchsorted(stops, start, side="right"))
-            mask[start : stops[following] if following < len(stops) else self.length] = True
+            following = bisect_right(stops, start)
+            stop = stops[following] if following < len(stops) else self.length
+            mask[max(start, done) : stop], done = True, stop
         if not mask.any():
             raise ValueError("it ends before it starts")
         return mask
@@ -201,11 +220,8 @@ class _Reader:
             outer = self.atom(match[2])
             if (mask := read_calendar(match[1], self.timeline)) is not None:
                 return Place(mask & outer.mask)
-            if len(outer.runs) <= 1000:
-                places = [place for run in outer.runs if (place := self.within(match[1], *run))]
-                if places:
-                    points = tuple(point for place in places for point in place.points)
-                    return Place(np.logical_or.reduce([place.mask for place in places]), points)
+            if len(runs := outer.runs) <= 1000 and (place := _union(self.within(match[1], *run) for run in runs)):
+                return place
         raise ValueError("give a step, a date, or a share of the series such as 'the last third'")
 
     def within(self, text: str, start: int, stop: int) -> Place | None:

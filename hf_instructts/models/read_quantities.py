@@ -57,6 +57,8 @@ class Amount:
 def read_amount(words: str, before: str, after: str, timeline: Timeline) -> Amount:
     """Read an amount such as "by 20%", given the text of its clause before and after it."""
     amount = _read_amount(words, before, after, timeline)
+    if not abs(amount.value) <= 1e300 or not (amount.per is None or 0 < amount.per < 1e300):
+        raise ValueError("it is not a usable number")
     # "It is half what it should be" asks for the inverse.
     is_complaint = re.search(r"\b(what|as|than) (it|they|I|we)\b.*\b(should|ought|need|want|expect)", words + after)
     if is_complaint and amount.kind in ("times", "share") and amount.value and not re.search("%.*than", words + after):
@@ -93,7 +95,7 @@ def _read_amount(words: str, before: str, after: str, timeline: Timeline) -> Amo
     ]
     if len(numbers) == 2 and "from" in f"{before[-6:]}{text}" and to and "%" not in text:
         return Amount("units", abs(numbers[1] - numbers[0]), per)
-    if len(numbers) != 1 or abs(numbers[0]) > 1e300:
+    if len(numbers) != 1:
         raise ValueError("it does not give one number")
     (value,) = numbers
     if "%" in text:

@@ -64,7 +64,8 @@ class Timeline:
     @cached_property
     def _seconds(self) -> np.ndarray:
         times = self.clock if self.times is None else self.times
-        return np.asarray((times - times[0]).total_seconds())
+        # Unsigned, since nanoseconds overflow a signed difference after 292 years.
+        return (times.asi8 - times.asi8[0]).view(np.uint64) / (np.timedelta64(1, "s") / np.timedelta64(1, times.unit))
 
     def steps(self, count: float, unit: str | None) -> float:
         """The number of steps in `count` units of time; `None` is the step itself."""
