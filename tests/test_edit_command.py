@@ -106,6 +106,8 @@ def test_dates_in_a_parquet_index_are_used_and_kept(tmp_path):
         ('t,y,note\n0,1,a\n1,2,"b\n2,3,c\n', [], "Row 3 .* unclosed quote"),
         ("t,y\n0,1\n1,2,5\n2,3\n", [], "Row 3 .* more cells"),
         ("t,y\n2,1\n0,2\n,3\n1,4\n", [], "Row 4 has no time"),
+        ("t,y\n0,1\n1,2\n,3\n", [], "Row 4 has no time"),
+        ("y,y\n1,2\n2,3\n", ["--column", "y"], r"'y \(1\)', 'y \(2\)'"),
         ("t,y\n0,\n1,NA\n", [], "All values of 'y' are missing"),
         ("t,y\n0,1\n1,2\n", ["--encoding", "klingon"], "no encoding"),
         ("t,y\n0,1\n1,2\n", ["--output", "out.xls"], "cannot be written"),

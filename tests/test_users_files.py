@@ -62,6 +62,7 @@ FORMS = {
     "old Mac line ends": lines(end="\r"),
     "spaces after commas": lines('{d:%Y-%m-%d}, "a, b", {y}', "date, note, y"),
     "empty columns and bare commas": lines("{d:%Y/%m/%d} 0:00,{y},,", "MeasuredGMT,y,,", below=",,,\n,,,\n"),
+    "repeated names": lines("1,2,{d:%Y-%m-%d},{y}", "a,a,date,y"),
     "separator line": lines("{d:%Y-%m-%d};{y}", "sep=;\ndate;y"),
     "units": lines(header="date,y\n,(kg)"),
     "total and footnote": lines(below="Total,26772\n\nSource: our own count\n"),
@@ -69,7 +70,7 @@ FORMS = {
     "date and clock": lines("{d:%Y-%m-%d},12:00 AM,{y}", "date,time,y"),
     "digits": lines("{d:%Y%m%d},{y}"),
     "unix time": lines("{unix},{y}", "timestamp,y"),
-    "blank times": lines().replace("2024-01-09", "").replace("2024-01-28", "NA"),
+    "blank times": lines().replace("2024-01-09", "").replace("2024-01-20", "NA"),
     "double entry": lines() + lines().split("\n", 15)[-1],
 }
 
@@ -161,6 +162,22 @@ def test_an_id_of_two_columns_and_one_series_on_request(tmp_path):
 def test_hours_that_come_round_again_leave_the_rows_in_order(tmp_path):
     (series,) = found(saved(tmp_path, pd.DataFrame({"hour": [*range(24)] * 3, "y": range(72)}))).values()
     assert series.tolist() == list(range(72))
+
+
+def test_iso_weeks_are_dates(tmp_path):
+    (series,) = found(saved(tmp_path, "week,y\n2021-W02,3\n2020-W53,1\n2021-W01,2\n")).values()
+    assert series.to_dict() == dict(zip(pd.date_range("2020-12-28", periods=3, freq="7D"), [1, 2, 3], strict=True))
+
+
+def test_another_format_gets_the_same_cells(tmp_path):
+    source = saved(tmp_path, "date;y;shop;;\n13.02.2024;1,5;007;;\n14.02.2024;2,50;=1+1;;\n")
+    for name in ("out.tsv", "out.xlsx"):
+        edited(source, "Raise the values by 1.", "--span", "0", "1", "--output", str(tmp_path / name))
+    assert (tmp_path / "out.tsv").read_text().splitlines()[1:] == [
+        "13.02.2024\t2,5\t007\t\t",
+        "14.02.2024\t2,50\t=1+1\t\t",
+    ]
+    assert read_table(tmp_path / "out.xlsx")[["y", "shop"]].to_numpy().tolist() == [[2.5, "007"], [2.5, "=1+1"]]
 
 
 def test_a_small_series_beside_a_large_one_keeps_its_digits(tmp_path):

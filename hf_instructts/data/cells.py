@@ -171,6 +171,9 @@ def _read_dates(text: pd.Series, day_first: bool | None) -> pd.Series | None:
         return pd.Series(index=text.index, dtype="datetime64[us]")
     if not (text.str.contains(r"\d") & (text.str.len() <= _LONGEST)).all():
         return None
+    if text.str.fullmatch(r"\d{4}-?W\d\d").all():  # ISO weeks, by their Mondays
+        mondays = pd.to_datetime(text.str.replace("-", "") + "-1", format="%GW%V-%u", errors="coerce")
+        return None if mondays.isna().any() else mondays
     text = text.astype(object)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # pandas warns when a cell contradicts `dayfirst`

@@ -122,17 +122,12 @@ def _slots(counts: np.ndarray) -> np.ndarray:
 
 
 def _filled(times: pd.Index, numbers: pd.Index) -> pd.Index:
-    """In rows that are in order, one without a time lies between its neighbours, or a step beyond the last."""
-    known, positions = times.dropna(), np.flatnonzero(times.notna())
-    if len(known) < max(2, len(times) / 2) or not (known.is_monotonic_increasing or known.is_monotonic_decreasing):
-        raise ValueError(f"Row {numbers[times.isna()][0]} has no time. Fill it in, or delete the row.")
-    unit = pd.Timedelta(1, "us") if isinstance(times, pd.DatetimeIndex) else 1
-    elapsed, all_rows = np.asarray((known - known[0]) / unit), np.arange(len(times))
-    step = np.median(np.diff(elapsed) / np.diff(positions))
-    guesses = np.interp(all_rows, positions, elapsed) + step * (all_rows - all_rows.clip(*positions[[0, -1]]))
-    if isinstance(times, pd.DatetimeIndex):
-        return known[0] + pd.to_timedelta(guesses.round().astype(np.int64), "us")
-    return times.where(times.notna(), known[0] + guesses)
+    """In rows that are in order, one without a time lies between its neighbours. A last one could be a total."""
+    known, missing = times.dropna(), times.isna()
+    if missing[0] or missing[-1] or not (known.is_monotonic_increasing or known.is_monotonic_decreasing):
+        row = numbers[-1] if missing[-1] and not missing[0] else numbers[missing][0]
+        raise ValueError(f"Row {row} has no time. Fill it in, or delete the row.")
+    return pd.Index(times.to_series().reset_index(drop=True).interpolate())
 
 
 def _on_local_clock(times: pd.DatetimeIndex, offsets: np.ndarray) -> pd.DatetimeIndex:

@@ -18,18 +18,16 @@ _NOTE = re.compile(r"[:*`]|\w\s+\w")
 Row = tuple[int, Sequence[Any]]  # a row's number in the file, and its cells
 
 
-class _Repeated(str):
-    """A column name that is written like an earlier one, but is a key of its own."""
-
-    __eq__, __hash__ = object.__eq__, object.__hash__
-
-
 def distinct_names(names: Iterable[object]) -> pd.Index:
-    """Column names as text. Those that are written alike still select one column each."""
-    seen: dict[str, None] = {}
-    for name in map(str, names):
-        seen[_Repeated(name) if name in seen else name] = None
-    return pd.Index(list(seen), dtype=object)
+    """Column names as text. Those that are written alike are numbered, as in "y (1)", but for the first empty one."""
+    texts = list(map(str, names))
+    counts, seen, distinct = Counter(texts), Counter[str](), []
+    for name in texts:
+        seen[name] += 1
+        distinct.append(name if (counts if name else seen)[name] == 1 else f"{name} ({seen[name]})".strip())
+    if len(set(distinct)) < len(distinct):
+        return distinct_names(distinct)
+    return pd.Index(distinct, dtype=object)
 
 
 def plain_name(column: object) -> str:

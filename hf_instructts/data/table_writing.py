@@ -1,5 +1,6 @@
 """Writing files, so that a run that fails or is killed leaves the earlier file whole."""
 
+import io
 import json
 import os
 import shutil
@@ -79,8 +80,9 @@ def _write_sheet(frames: Iterable[pd.DataFrame], path: Path) -> None:
             raise ValueError(f"A worksheet holds {_SHEET_ROWS:,} rows at most. Write a .csv or .parquet file.")
         kept.append(_flat(frame))
     options = {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}
-    with path.open("wb") as file:
-        pd.concat(kept).to_excel(file, index=False, engine="xlsxwriter", engine_kwargs={"options": options})
+    book = io.BytesIO()  # xlsxwriter reports a full disk with an error of its own kind
+    pd.concat(kept).to_excel(book, index=False, engine="xlsxwriter", engine_kwargs={"options": options})
+    path.write_bytes(book.getvalue())
 
 
 def _flat(frame: pd.DataFrame) -> pd.DataFrame:

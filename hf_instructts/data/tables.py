@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from .cells import Spelling, decimal_marks, present, share_of_dates, share_of_numbers
 from .table_parquet import ParquetFile, parquet_bytes
-from .table_rows import find_name, plain_name
+from .table_rows import distinct_names, find_name, plain_name
 from .table_text import Layout, TextFile
 from .table_writing import EXCEL, PARQUET, replacing, write_chunks
 
@@ -108,7 +108,7 @@ class Table:
         """The columns of `kinds`, by default all, with a type each. Codes with leading zeros stay text."""
         kinds = {column: self.kinds(column) for column in self.cells} if kinds is None else kinds
         frame = pd.DataFrame(dict(enumerate(self._typed(*item) for item in kinds.items())), self.cells.index)
-        return frame.set_axis(_unique([column.strip() for column in kinds]), axis=1).reset_index(drop=True)
+        return frame.set_axis(list(distinct_names(column.strip() for column in kinds)), axis=1).reset_index(drop=True)
 
     def _typed(self, column: str, kinds: set[str]) -> pd.Series:
         cells = self.cells[column]
@@ -223,6 +223,7 @@ class TableFile:
             columns: The columns in which some cell changes.
         """
         old, new = self.path.suffix.lower(), Path(path).suffix.lower()
+        is_text = new not in (*PARQUET, *EXCEL, ".jsonl")
         pairs = zip(self.chunks(), changes, strict=True)
         if old in PARQUET and new in PARQUET:
             with replacing(path) as partial:
@@ -230,22 +231,19 @@ class TableFile:
         elif old in EXCEL and new == old:
             with replacing(path) as partial:
                 self._format.copy(partial, changes)
-        elif self.layout and self._fits_text(new):
+        elif self.layout and is_text and not self._needs_other_separator(new):
             with replacing(path) as partial:
                 self._format.copy(partial, changes, self.first.spelling.spell)
+        elif self.layout and is_text:
+            write_chunks((_respelled(*pair) for pair in pairs), path)
         else:
             kinds = self.kinds(self.first.cells.columns) | {column: {"own"} for column in columns}
             edited = (chunk.cells.assign(**_with_changes(chunk, frame, columns)) for chunk, frame in pairs)
             write_chunks((self.table(cells).typed(kinds) for cells in edited), path)
 
-    def _fits_text(self, suffix: str) -> bool:
-        """Whether a file with this suffix can have this text file's separator."""
-        assert self.layout is not None
-        if suffix == self.path.suffix.lower():
-            return True
-        if suffix in (".csv", ".tsv"):
-            return (suffix == ".tsv") == (self.layout.separator == "\t")
-        return suffix not in (*PARQUET, *EXCEL, ".jsonl")
+    def _needs_other_separator(self, suffix: str) -> bool:
+        has_tabs = self.layout is not None and self.layout.separator == "\t"
+        return suffix != self.path.suffix.lower() and suffix == (".csv" if has_tabs else ".tsv")
 
 
 def unpacked_bytes(path: Path) -> int:
@@ -283,9 +281,13 @@ def _with_changes(chunk: Table, changes: pd.DataFrame, columns: list[str]) -> pd
     return pd.DataFrame({column: changes[column].fillna(chunk.numbers(column)) for column in columns})
 
 
-def _unique(names: list[str]) -> list[str]:
-    """A repeated name gets a number, as in pandas."""
-    return [f"{name}.{count}" if (count := names[:i].count(name)) else name for i, name in enumerate(names)]
+def _respelled(chunk: Table, changes: pd.DataFrame) -> pd.DataFrame:
+    cells = chunk.cells.copy()
+    for column in changes:
+        new = changes[column].dropna()
+        pairs = zip(new.tolist(), cells.loc[new.index, column], strict=True)
+        cells.loc[new.index, column] = [chunk.spelling.spell(value, column, old) for value, old in pairs]
+    return cells
 
 
 def _decimal_mark(cells: pd.DataFrame, layout: Layout | None) -> str | None:
