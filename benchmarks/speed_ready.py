@@ -16,7 +16,9 @@ def rows(options: Namespace) -> list[dict]:
     table = [
         beside_paper("One series, new instruction", few, per_call(ready, series[:few], MIX), single),
         beside_paper("Batch, shared instructions", size, per_series(ready, series, MIX, False), shared),
-        beside_paper("Batch, an instruction each", size, per_series(ready, series, MIX, True), distinct),
+        beside_paper(
+            "Batch, an instruction each", 2 * some, per_series(ready, series[: 2 * some], MIX, True), distinct
+        ),
         beside_paper("Crowded: one series", few, per_call(ready, slow[:few], MIX), single),
         beside_paper("Crowded: batch, shared", some, per_series(ready, slow, MIX, False), shared),
         beside_paper("Crowded: batch, five edits", some, per_series(ready, slow, MIX[5:6], False), shared),
@@ -26,7 +28,7 @@ def rows(options: Namespace) -> list[dict]:
         # The paper's network does the same work for every kind, but its text encoder takes longer over more words.
         each = (
             per_series(ready, series[: some // 4], [template], True),
-            per_series(paper, series[:few], [template], True),
+            per_series(paper, series[: max(few // 2, 10)], [template], True),
         )
         table.append(
             beside_paper(f"{kind}: shared", some, per_series(ready, series[:some], [template], False), shared)

@@ -80,7 +80,7 @@ def beside_paper(call: str, series: object, ours: float, papers: float) -> dict:
 @cache
 def synthetic(size: int, seed: int) -> list[np.ndarray]:
     """Series of the editing paper's synthetic set, of 200 points, in a random order."""
-    values = np.array(build_synthetic(max(size // 40, 10), seed)["train"].with_format("numpy")["series"][:], float)
+    values = np.array(build_synthetic(size // 40 + 10, seed)["train"].with_format("numpy")["series"][:], float)
     return list(np.random.default_rng(seed).permutation(values)[:size])
 
 

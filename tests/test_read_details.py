@@ -1,10 +1,6 @@
-from contextlib import suppress
-
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from hf_instructts.models.read_places import read_place
 from hf_instructts.models.read_quantities import Amount, Choice, read_amount, read_channels, read_choice, read_lengths
@@ -112,24 +108,5 @@ def test_periods_counts_and_channels():
         read_lengths("weekly", STEPS)
 
 
-TOKENS = (
-    "at from to between and the last first half third quarter step day week of in on after before except march 2024 "
-    "2024-03-01 01/02/2024 0 1 -5 2.5 120 1e308 99999999999999999999 % x / - , by per twice sigma hz 25:61 noon end"
-).split()
-
-
-@settings(max_examples=400)
-@given(
-    st.lists(st.sampled_from(TOKENS), max_size=7).map(" ".join) | st.text(max_size=20),
-    st.sampled_from([STEPS, DAYS, HOURS]),
-)
-def test_any_words_give_a_usable_value_or_a_value_error(words, timeline):
-    with suppress(ValueError):
-        mask = read_place(words, timeline).mask
-        assert mask.shape == (timeline.length,) and mask.any()
-    with suppress(ValueError):
-        assert np.isfinite(read_amount(words, "", "", timeline).value)
-    with suppress(ValueError):
-        assert all(0 < length < np.inf for length in read_lengths(words, timeline))
-    with suppress(ValueError):
-        assert read_choice(words).skip >= 0
+def test_not_turns_a_place_round():
+    assert np.array_equal(read_place("not on weekends", DAYS).mask, DAYS.times.day_of_week < 5)

@@ -4,9 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hf_instructts.models.read_places import read_place
-from hf_instructts.models.timeline import Timeline
-
 
 def gains(edit, values, planted, instruction):
     """What each planted part was multiplied by."""
@@ -100,11 +97,6 @@ def test_one_event_can_be_picked(edit, values, instruction):
 def test_a_place_can_be_protected(edit, values):
     smoothed = change(edit, values, "Smooth it, but leave the first 100 points alone.")
     assert not smoothed[:100].any() and smoothed[100:].all()
-
-
-def test_not_turns_a_place_round(daily):
-    mask = read_place("not on weekends", Timeline(len(daily), daily.index)).mask
-    assert np.array_equal(mask, daily.index.day_of_week < 5)
 
 
 def test_dates_and_calendar_periods(edit, daily):

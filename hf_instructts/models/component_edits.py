@@ -100,7 +100,8 @@ def _edit_channel(channel: Channel) -> tuple[str, np.ndarray | float]:
     """Make the channel's change. Returns the report, and the share of the change that was asked for by its values."""
     # Removals go first, so that "add a dip and remove the old ones" keeps the new one.
     edits = sorted(channel.edits, key=lambda edit: edit.action not in ("remove", "only"))
-    reports, named_change = [], 0.0
+    reports = []
+    named_change: np.ndarray | float = 0.0
     for edit in edits:
         before = channel.change.copy() if edit.names_values else None
         reports.append(_carry_out(channel, edit))

@@ -115,7 +115,7 @@ class CycleFinder:
     def _interfere(self, cycles: list[Cycle]) -> np.ndarray:
         """Whether two cycles of a row are so close in frequency that each one's fit disturbs the other's."""
         frequencies = np.sort([self.length / np.where(cycle.period, cycle.period, np.nan) for cycle in cycles], 0)
-        return (frequencies[1:] - frequencies[:-1] < 30).any(0)
+        return np.count_nonzero(frequencies[1:] - frequencies[:-1] < 30, 0) > 0
 
     def _taken(self, frequencies: np.ndarray, cycles: list[Cycle], within: float) -> np.ndarray:
         """Whether `(rows, any)` frequencies lie near a harmonic of the cycles, which every row has."""
