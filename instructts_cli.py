@@ -11,9 +11,12 @@ _RECIPES = ("editor", "quantizer", "pretrain", "classifier", "ready_editor")
 # The extra that installs each optional module.
 _EXTRAS = {
     "dtaidistance": "dtw",
+    "edfio": "edf",
     "gradio": "app",
     "lxml": "excel",
     "openpyxl": "excel",
+    "sktime": "ucr",
+    "wfdb": "wfdb",
     "xlsxwriter": "excel",
 }
 

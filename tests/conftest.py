@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from classifier_helpers import fill_root
 from hypothesis import settings
 from transformers import pipeline
 
@@ -14,6 +15,12 @@ settings.load_profile("seeded")
 def edit():
     """The ready editor, as a user gets it."""
     return pipeline("time-series-editing")
+
+
+@pytest.fixture(scope="session")
+def root(tmp_path_factory):
+    """A folder with rows and tiny language models, for classifiers."""
+    return fill_root(tmp_path_factory.mktemp("classifier"))
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from transformers import PretrainedConfig, PreTrainedModel
 from .pipeline_classification import TimeSeriesClassificationPipeline
 from .pipeline_editing import TimeSeriesEditingPipeline
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _PIPELINES = {
     "instructts_component_editor": ("time-series-editing", TimeSeriesEditingPipeline),
     "instructts_editor": ("time-series-editing", TimeSeriesEditingPipeline),
@@ -33,6 +33,7 @@ class InstructTSConfig(PretrainedConfig):
                 f"This checkpoint has format version {self.format_version}, and this release of hf_instructts reads "
                 f"up to version {FORMAT_VERSION}. Upgrade hf_instructts."
             )
+        self.format_version = FORMAT_VERSION  # each config brings its own fields up to date
         # `pipeline` runs a checkpoint's own code whenever its config names some. The installed package needs none.
         if __name__.startswith("hf_instructts."):
             kwargs.pop("custom_pipelines", None)

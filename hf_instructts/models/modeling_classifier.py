@@ -148,6 +148,8 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
             self.update_domain(name, adapter=adapter)
         if config.adapters:
             self.language_model.set_adapter(adapter)
+            for unused in set(self.language_model.peft_config) - set(config.adapters):
+                self.language_model.delete_adapter(unused)
             if tuning == "projector":
                 self.language_model.requires_grad_(False)
         self.markers.requires_grad_(tuning == "full" or not kept)
@@ -207,7 +209,8 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
         for values, context in zip(arrays, contexts, strict=True):  # before the work of encoding a huge series
             if len(values) == quantizer.config.num_channels:
                 prompter.check_length(quantizer.count_codes(values.shape[1]), context)
-        settings, features = prompter.domain, [None] * len(arrays)
+        settings = prompter.domain
+        features: list[dict[str, str]] = [{}] * len(arrays)
         codes = quantizer.encode(arrays) if arrays else []
         if settings.features:
             words = [prompter.describe(context) for context in contexts]

@@ -18,5 +18,8 @@ def answers(kind, name, **options):
         edit = pipeline("time-series-editing", model=name, device="cpu", **options)
         return edit(SERIES, instruction=INSTRUCTIONS[kind])["series"].tolist()
     classify = pipeline("time-series-classification", model=name, device="cpu", **options)
+    if kind == "domains_classifier":
+        results = [classify(SERIES, domain=domain) for domain in ("plain", "tags")]
+        return [entry["score"] for result in results for entry in sorted(result, key=lambda entry: entry["label"])]
     scores = {entry["label"]: entry["score"] for entry in classify(SERIES, context={"demand": "calm"})}
     return [scores["rise"], scores["fall"]]

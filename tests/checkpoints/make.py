@@ -1,10 +1,11 @@
-"""Train a tiny checkpoint of each kind, and record its answers: `python tests/checkpoints/make.py`.
+"""Train a tiny checkpoint of each kind, and record its answers: `python tests/checkpoints/make.py [KIND ...]`.
 
-Run it once for each new format version. The folders of earlier versions are never touched again.
+Run it once for each new format version, with the kinds that changed. Earlier versions are never touched again.
 """
 
 import json
 import os
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -62,6 +63,13 @@ def train_all(target, scratch):
         output = str(target / f"{tuning}_classifier")
         classifier.main([*flags, "--tuning", tuning, "--max_steps", "30", "--output_dir", output])
 
+    rows = editor_helpers.make_dataset(60).rename_column("sales", "label")
+    rows.map(lambda row: {"tags": [row["label"], row["demand"]]}).to_parquet(scratch / "rows.parquet")
+    flags = [flag for flag in flags if flag not in ("--context_columns", "demand")] + ["--max_steps", "30"]
+    classifier.main([*flags, "--domain", "plain", "--num_layers", "2", "--output_dir", str(scratch / "plain")])
+    flags += ["--model_name_or_path", str(scratch / "plain"), "--label_column", "tags", "--features", "statistics"]
+    classifier.main([*flags, "--domain", "tags", "--output_dir", str(target / "domains_classifier")])
+
 
 def main():
     from hub import running_hub
@@ -81,6 +89,9 @@ def main():
         for folder in (HERE / "backbones").iterdir():
             hub.publish(f"tiny/{folder.name}", folder)
         train_all(target, Path(scratch))
+        for folder in list(target.iterdir()):
+            if sys.argv[1:] and folder.name not in sys.argv[1:]:
+                shutil.rmtree(folder)
         for path in [*target.rglob("*.py"), *target.rglob("README.md")]:
             path.unlink()  # the installed package has to open them, not their own copy of its code
         expected = {folder.name: answers(folder.name, str(folder)) for folder in sorted(target.iterdir())}
