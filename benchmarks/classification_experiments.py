@@ -53,7 +53,7 @@ def ablations(base: Experiment, seeds: int) -> list[Experiment]:
 
 # The budget: where not all rows are used, patch codes train for a quarter of the default steps.
 BRIEF = "--quantizer_steps 200"
-PATCHES_ONLY = "--learn_from_labels false --max_steps 120"
+PATCHES_ONLY = "--learn_from_labels false --max_steps 150"
 tenth = {name: Experiment("single domain", (name,), 0.1, BRIEF) for name in SETS}
 universal = Experiment("Universal", (HAR, FETAL), 0.1, BRIEF)
 pretrained = universal.but("pre-training", "--max_steps 80", method="pretrain")

@@ -174,8 +174,9 @@ def test_the_command_writes_labels_beside_the_other_columns(with_context, root, 
         classify_command(str(tmp_path / "a.csv"), str(root / "context"), str(tmp_path / "a.csv"), None, None)
 
 
-def test_several_labels_or_none(root):
-    train(root, "tags", "gpt2", "--max_steps", 80, "--label_column", "tags")
+def test_several_labels_or_none_with_a_sampled_vocabulary(root, monkeypatch):
+    monkeypatch.setattr("hf_instructts.training.classifier_trainer.COMMON_TOKENS", 1)
+    train(root, "tags", "gpt2", "--max_steps", 80, "--vocabulary_stride", 4, "--label_column", "tags")
     results = pipeline(TASK, model=str(root / "tags"))(draw(3, 1), return_sentence=True)
     scores = scores_of(result["labels"] for result in results)
     assert [sorted(label for label in row if row[label] > 0.5) for row in scores] == [[], [7], [7, 8]]
@@ -236,6 +237,19 @@ def test_training_on_chances_equals_the_mean_over_drawn_answers(root):
     )
     assert soft[0] != hard[0]
     torch.testing.assert_close(torch.stack(soft) @ torch.tensor(chances), torch.stack(hard) @ torch.tensor(chances))
+
+
+def test_a_sampled_softmax_estimates_the_whole_one(root):
+    model = untrained(root, LABELS)
+    prompter, size = model.prompter(), len(model.tokenizer)
+    batch = collate([prompter.example(prompt, {0: 1}) for prompt in model.prompts(draw(2, 0))])
+    counts = 3.0 * (torch.arange(size) % 3 == torch.arange(3)[:, None])
+    counts[:, prompter.answers[1]] = 1
+    whole, samples = model(**batch), [model(**batch, token_counts=row) for row in counts]
+    assert samples[0].logits.shape[1] < size / 2
+    mean = torch.stack([sample.logits.exp().sum(1) for sample in samples]).mean(0)
+    torch.testing.assert_close(mean, whole.logits.exp().sum(1), rtol=1e-4, atol=0)
+    assert samples[0].loss.item() == pytest.approx(whole.loss.item(), abs=0.2)
 
 
 def test_context_stays_text_and_is_spelled_one_way(root):

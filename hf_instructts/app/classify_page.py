@@ -16,7 +16,7 @@ _PLOTTED_CHANNELS = 12
 
 def add_classify_page(classify: Any) -> None:
     """Lay the page out, and wire its controls to the pipeline `classify`."""
-    domains = {d["name"]: d["context_columns"] for d in classify.model.config.domains if d.get("answers", True)}
+    domains = {d["name"]: d["context_columns"] for d in classify.model.config.domains if d["answers"]}
     if not domains:
         raise ValueError("The model answers for no domain yet. Train a classifier from it first.")
     first = next(iter(domains))

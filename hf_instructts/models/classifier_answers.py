@@ -31,13 +31,12 @@ def score_candidates(model: Any, prompter: Prompter, prompts: Sequence[list[int]
 
 def generate_sentences(model: Any, prompter: Prompter, prompts: Sequence[list[int]]) -> list[str]:
     """The answer to each prompt in words, chosen greedily from the whole vocabulary."""
-    added = model.added_embeddings()
     rows = [row for prompt in prompts for row in prompter.ask(prompt)]
     answers: list[list[int]] = [[] for _ in rows]
     for _ in range(max(map(len, prompter.answers))):
         unfinished = [row for row, answer in enumerate(answers) if model.tokenizer.eos_token_id not in answer]
         outputs = _outputs(model, [rows[row] + answers[row] for row in unfinished], [], [-1])
-        tokens = [token for hidden in outputs for token in model.logits(hidden[:, 0], added).argmax(-1).tolist()]
+        tokens = [token for hidden in outputs for token in model.logits(hidden[:, 0]).argmax(-1).tolist()]
         for row, token in zip(unfinished, tokens, strict=True):
             answers[row].append(token)
     count = len(prompter.questions)

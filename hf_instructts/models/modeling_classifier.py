@@ -236,6 +236,7 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
         labels: torch.Tensor | None = None,
         target_ids: torch.Tensor | None = None,
         target_weights: torch.Tensor | None = None,
+        token_counts: torch.Tensor | None = None,
         num_items_in_batch: torch.Tensor | int | None = None,
         **kwargs: Any,
     ) -> CausalLMOutput:
@@ -248,6 +249,8 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
             labels: Of the same shape, -100 wherever the token is given rather than learned.
             target_ids: Of shape `(labelled, options)`: tokens to train towards, in place of each label alone.
             target_weights: Their probabilities, of the same shape.
+            token_counts: Of shape `(vocabulary,)`, for a sampled softmax: how many tokens each one stands for. Those
+                of 0 get no logit. Every target must count 1.
             num_items_in_batch: What to divide the summed loss by, instead of the number of labels.
             kwargs: Ignored, as `Trainer` may pass more.
 
@@ -257,17 +260,22 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
         """
         if attention_mask is not None and (attention_mask[:, 1:] > attention_mask[:, :-1]).any():
             raise ValueError("The batch must be padded on the right.")
-        added = self.added_embeddings()
         branch_ids = torch.zeros_like(input_ids) if branch_ids is None else branch_ids
         if labels is None:
-            hidden = self.hidden_states(input_ids, branch_ids, torch.ones_like(input_ids, dtype=torch.bool), added)
-            return CausalLMOutput(logits=self.logits(hidden, added).unflatten(0, input_ids.shape))
+            hidden = self.hidden_states(input_ids, branch_ids, torch.ones_like(input_ids, dtype=torch.bool))
+            return CausalLMOutput(logits=self.logits(hidden).unflatten(0, input_ids.shape))
         learned = labels[:, 1:] != IGNORED
-        logits = self.logits(self.hidden_states(input_ids[:, :-1], branch_ids[:, :-1], learned, added), added)
+        hidden = self.hidden_states(input_ids[:, :-1], branch_ids[:, :-1], learned)
         if target_ids is None or target_weights is None:
-            total = F.cross_entropy(logits, labels[:, 1:][learned], reduction="sum")
+            target_ids = labels[:, 1:][learned][:, None]
+            target_weights = torch.ones_like(target_ids)
+        if token_counts is None:
+            logits = self.logits(hidden)
         else:
-            total = -(logits.log_softmax(1).gather(1, target_ids) * target_weights).sum()
+            tokens = token_counts.nonzero().flatten()
+            logits = self.logits(hidden, tokens) + token_counts[tokens].log()
+            target_ids = torch.searchsorted(tokens, target_ids)
+        total = -(logits.log_softmax(1).gather(1, target_ids) * target_weights).sum()
         divisor = learned.sum() if num_items_in_batch is None else num_items_in_batch
         return CausalLMOutput(loss=total / divisor, logits=logits)
 
@@ -294,32 +302,23 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
         """The answer to each prompt in words, generated greedily over the whole vocabulary."""
         return generate_sentences(self, self._answerer(domain), prompts)
 
-    def hidden_states(
-        self,
-        input_ids: torch.Tensor,
-        branch_ids: torch.Tensor,
-        wanted: torch.Tensor,
-        added: torch.Tensor | None = None,
-    ) -> torch.Tensor:
-        """The language model's `(wanted, hidden_size)` outputs for `(batch, length)` tokens, branches and booleans.
-
-        `added` is the result of `added_embeddings`, if it is at hand.
-        """
+    def hidden_states(self, input_ids: torch.Tensor, branch_ids: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
+        """The language model's `(wanted, hidden_size)` outputs for `(batch, length)` tokens, branches and booleans."""
         self._choose_adapter(input_ids)
         table, is_added = self.causal_lm.get_input_embeddings(), input_ids >= self.config.text_vocab_size
-        rows = input_ids[is_added] - self.config.text_vocab_size
-        if added is None:
-            needed, rows = rows.unique(return_inverse=True)
-            added = self.added_embeddings(needed)
+        needed, rows = (input_ids[is_added] - self.config.text_vocab_size).unique(return_inverse=True)
         text = table(input_ids.masked_fill(is_added, 0))
-        codes = F.embedding(rows, added) * getattr(table, "embed_scale", 1)  # as Gemma scales text
+        codes = F.embedding(rows, self.added_embeddings(needed)) * getattr(table, "embed_scale", 1)  # as in Gemma
         embeddings = text.index_put((is_added,), codes.to(text.dtype))
         return hidden_states(self.causal_lm, input_ids, embeddings, branch_ids, wanted)
 
-    def logits(self, hidden: torch.Tensor, added: torch.Tensor) -> torch.Tensor:
-        """Logits of all tokens. The `added` ones have their embeddings as output rows, as in a tied head."""
-        text = self.causal_lm.get_output_embeddings()(hidden)[..., : self.config.text_vocab_size]
-        return torch.cat([text, F.linear(hidden, added.to(hidden.dtype))], -1).float()
+    def logits(self, hidden: torch.Tensor, tokens: torch.Tensor | None = None) -> torch.Tensor:
+        """Logits of all tokens, or of ascending `tokens`. Added tokens' output rows are their embeddings."""
+        head, size = self.causal_lm.get_output_embeddings(), self.config.text_vocab_size
+        text = slice(size) if tokens is None else tokens[tokens < size]
+        added = self.added_embeddings(None if tokens is None else tokens[tokens >= size] - size)
+        words = F.linear(hidden, head.weight[text], None if head.bias is None else head.bias[text])
+        return torch.cat([words, F.linear(hidden, added.to(hidden.dtype))], -1).float()
 
     def train(self, mode: bool = True) -> "InstructTSClassifier":
         """Set the training mode. Quantizers stay frozen."""

@@ -63,7 +63,8 @@ class ClassifierRun:
 
     def identity(self) -> str:
         """Text that changes with the data, its codes, and the flags that `TrainingArguments` lacks."""
-        return repr((self.backbone, [(domain.data.identity(), domain.train.patch_codes) for domain in self.domains]))
+        domains = [(domain.data.identity(), domain.train.patch_codes) for domain in self.domains]
+        return repr((self.backbone, domains, self.args.projector_learning_rate, self.args.vocabulary_stride))
 
 
 def start_run(

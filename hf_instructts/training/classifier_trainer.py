@@ -2,19 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 import torch
 from datasets import Dataset, concatenate_datasets
 from transformers import EarlyStoppingCallback
 from trl import SFTConfig, SFTTrainer
 
+from ..models.classifier_prompt import IGNORED
 from ..models.modeling_classifier import InstructTSClassifier
 from .classifier_examples import collate
 from .runs import RunArguments
 
 VALIDATION_EXAMPLES = 128  # of each domain
+COMMON_TOKENS = 1024  # tokenizers number the commonest first
 
 
 @dataclass
@@ -30,6 +34,9 @@ class ClassifierTrainingArguments(RunArguments, SFTConfig):
     learning_rate: float | None = field(
         default=None, metadata={"help": "The language model's peak rate: by default 1e-3 for LoRA, 1e-4 in full."}
     )
+    vocabulary_stride: int = field(
+        default=16, metadata={"help": "Each step's softmax samples one in this many rare tokens; 1 takes them all."}
+    )
     projector_learning_rate: float = field(default=5e-4, metadata={"help": "The projector's peak learning rate."})
     per_device_train_batch_size: int = field(default=16, metadata={"help": "Series in each process's batch."})
     per_device_eval_batch_size: int = field(default=32, metadata={"help": "The same, for validation."})
@@ -44,6 +51,8 @@ class ClassifierTrainingArguments(RunArguments, SFTConfig):
 
     def __post_init__(self) -> None:
         self.dataset_name = [self.dataset_name] if isinstance(self.dataset_name, str) else self.dataset_name
+        if self.vocabulary_stride < 1:
+            raise ValueError(f"--vocabulary_stride must be at least 1, not {self.vocabulary_stride}.")
         if self.early_stopping_patience:
             self.load_best_model_at_end, self.metric_for_best_model = True, "loss"
         if self.gradient_checkpointing is None and not getattr(self, "activation_checkpointing", None):
@@ -114,12 +123,17 @@ class ClassifierTrainer(SFTTrainer):
             callbacks=[EarlyStoppingCallback(patience)] if patience else None,
         )
         self.domain_sizes = list(map(len, train))
+        self.is_always_scored = torch.arange(len(model.tokenizer)) < COMMON_TOKENS
+        labels = pc.unique(pc.list_flatten(self.train_dataset.data["labels"])).to_pylist()
+        answers = [model.prompter(domain["name"]).answers for domain in model.config.domains]
+        self.is_always_scored[list({*labels, *chain.from_iterable(chain(*answers))} - {IGNORED})] = True
         model.__dict__.pop("forward", None)  # TRL's fused head, which would bypass the projector
 
     def compute_loss(
         self, model: Any, inputs: dict, return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Any:
-        outputs = model(**inputs, num_items_in_batch=num_items_in_batch)
+        counts = self._token_counts() if model.training and self.args.vocabulary_stride > 1 else None
+        outputs = model(**inputs, token_counts=counts, num_items_in_batch=num_items_in_batch)
         loss = outputs.loss
         if num_items_in_batch is not None and self.args.average_tokens_across_devices:
             loss = loss * self.accelerator.num_processes  # the count is of all processes, whose gradients are averaged
@@ -144,6 +158,12 @@ class ClassifierTrainer(SFTTrainer):
 
     def create_model_card(self, *args: Any, **kwargs: Any) -> None:
         """Write none along the way: a card in `output_dir` describes a finished model."""
+
+    def _token_counts(self) -> torch.Tensor:
+        """The step's sample of the vocabulary, whose logits would otherwise be most of a shallow model's work."""
+        counts, stride = torch.zeros(len(self.is_always_scored)), self.args.vocabulary_stride
+        counts[self.state.global_step % stride :: stride] = stride
+        return counts.masked_fill(self.is_always_scored, 1).to(self.args.device)
 
     def _get_train_sampler(self, train_dataset: Any = None) -> DomainSampler:
         seed = self.args.seed if self.args.data_seed is None else self.args.data_seed

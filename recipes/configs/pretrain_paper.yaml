@@ -3,6 +3,7 @@
 model_name_or_path: openai-community/gpt2
 num_layers: 0
 tuning: full
+vocabulary_stride: 1
 learning_rate: 5.0e-5
 projector_learning_rate: 5.0e-5
 lr_scheduler_type: cosine

@@ -4,6 +4,7 @@
 model_name_or_path: Qwen/Qwen3-0.6B
 num_layers: 0
 tuning: full
+vocabulary_stride: 1
 learning_rate: 5.0e-4
 projector_learning_rate: 5.0e-4
 lr_scheduler_type: cosine

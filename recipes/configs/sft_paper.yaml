@@ -5,6 +5,7 @@
 model_name_or_path: openai-community/gpt2
 num_layers: 0
 tuning: full
+vocabulary_stride: 1
 learn_from_labels: false
 learning_rate: 5.0e-5
 projector_learning_rate: 5.0e-5
