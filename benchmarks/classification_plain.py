@@ -1,4 +1,4 @@
-"""The plain way, for classification.py: stock `SFTTrainer` on all of GPT-2 with the paper's prompt, then `generate`.
+"""The plain way, for speed_classifier.py: stock `SFTTrainer` on all of GPT-2 with the paper's prompt, then `generate`.
 
 Only its speed is measured, which does not depend on the codes' values, so they are drawn at random and no time is
 charged for a quantizer. Activation checkpointing, which would slow it down, is off.

@@ -8,6 +8,7 @@ the rows of its table as dicts. docs/speed.md has the method.
 
 import argparse
 import os
+import sys
 from importlib import import_module
 
 SECTIONS = ("ready", "flow", "classifier", "command", "scaling")
@@ -27,10 +28,11 @@ def main() -> None:
         "--series", type=int, default=10_000, help="the size of a large batch; the rest scales with it"
     )
     parser.add_argument("--seed", type=int, default=2027, help="picks the inputs")
+    parser.add_argument("--aeon_python", default=sys.executable, help="a Python that has aeon, for MiniRocket")
     options = parser.parse_args()
     # The libraries read these when they are imported, here and in child processes.
     os.environ |= dict.fromkeys(
-        ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"), "1"
+        ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS", "RAYON_NUM_THREADS"), "1"
     )
     os.environ |= {"CUDA_VISIBLE_DEVICES": "", "TRANSFORMERS_VERBOSITY": "error"}
     import_module("transformers.utils.logging").disable_progress_bar()

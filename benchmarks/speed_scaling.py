@@ -1,12 +1,15 @@
 """Time and memory at the usual size and at ten times it."""
 
+import tempfile
 from argparse import Namespace
 from collections import deque
 from collections.abc import Callable
 from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-from speed_tools import MIX, crowded, editor, peak_megabytes, seconds, synthetic
+from speed_tools import MIX, SHAPES, classifier, crowded, editor, labelled, peak_megabytes, seconds, synthetic
 from statsmodels.tsa.seasonal import STL
 
 _FIVE_EDITS = MIX[5].format(20)
@@ -48,4 +51,24 @@ def rows(options: Namespace) -> list[dict]:
         _row("STL, told a period of 24: points", size, one(lambda values: STL(values, 24).fit())),
         _row("Ready editor, a stream: series of 200 points", size // 10, stream),
         _row("Flow editor: points", size // 2, one(lambda values: flow(values, _FIVE_EDITS))),
+        *_classifier_rows(size // 20, seed),
     ]
+
+
+def _classifier_rows(size: int, seed: int) -> list[dict]:
+    shape = list(SHAPES)[1]
+    series = list(labelled(shape, size, seed).with_format("numpy")["series"])
+    with tempfile.TemporaryDirectory() as folder:
+
+        def training(count: int) -> Callable[[], Any]:
+            labelled(shape, count, seed).to_parquet(data := Path(folder, f"{count}.parquet"))
+            return lambda: classifier(data, Path(folder, "model"))
+
+        def stream(count: int) -> Callable[[], object]:
+            return lambda: deque(classify(islice(cycle(series), count)), maxlen=0)
+
+        classify = training(size)()
+        return [
+            _row("Classifier, a stream: series of 178 points", size, stream),
+            _row("Classifier's recipe, without its training steps: rows", size, training),
+        ]

@@ -1,20 +1,25 @@
 """Clocks, inputs and editors that the sections of speed.py share."""
 
+import io
 import time
 import tracemalloc
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
 from functools import cache
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from datasets import Dataset
 from precision import autoregressive, plant
 from transformers import pipeline
 
 from hf_instructts import InstructTSEditor, InstructTSEditorConfig
 from hf_instructts.data.synthetic import build_synthetic
 from hf_instructts.data.templates import SYNTHETIC
+from hf_instructts.training import classifier as recipe
 
 # The fixed mix: one instruction of each kind. The number makes each one new.
 KINDS = {
@@ -30,6 +35,13 @@ KINDS = {
     "Add noise": "Add noise with standard deviation {}.",
 }
 MIX = list(KINDS.values())
+# The channels, lengths and labels of the classifier's four sets, which are all that its speed depends on.
+SHAPES = {
+    "Digits, 13 × 25 to 55": (13, (25, 55), "zero,one,two,three,four,five,six,seven,eight,nine"),
+    "Epilepsy, 178": (1, (178, 178), "seizure,no seizure"),
+    "Fetal heart rate, 300": (1, (300, 300), "bradycardia,no bradycardia"),
+    "Activities, 9 × 128": (9, (128, 128), "walking,walking upstairs,walking downstairs,sitting,standing,lying down"),
+}
 _NUMBERS = count()
 
 
@@ -91,6 +103,21 @@ def crowded(size: int, length: int, seed: int) -> list[np.ndarray]:
         base = next(autoregressive(rng, length))
         series.append(base + sum(plant(length, base.std(), rng)[0].values()))
     return series
+
+
+def labelled(shape: str, size: int, seed: int) -> Dataset:
+    """Random walks of one of `SHAPES`, with its labels in turn."""
+    rng, (channels, lengths, labels) = np.random.default_rng(seed), SHAPES[shape]
+    series = [rng.normal(size=(channels, n)).cumsum(1).tolist() for n in rng.integers(*lengths, size, endpoint=True)]
+    return Dataset.from_dict({"series": series, "label": np.resize(labels.split(","), size)})
+
+
+def classifier(data: Path, output: Path, flags: str = "") -> Any:
+    """The pipeline of a classifier that the recipe has made, with one training step of each kind."""
+    flags += " --max_steps 1 --quantizer_steps 1 --save_strategy no --eval_strategy no --disable_tqdm"
+    with redirect_stdout(io.StringIO()):
+        recipe.main([f"--dataset_name={data}", f"--output_dir={output}", "--overwrite_output_dir", *flags.split()])
+    return pipeline("time-series-classification", model=str(output), device="cpu")
 
 
 @cache

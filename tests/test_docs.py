@@ -14,14 +14,19 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *sorted((ROO
 # These need an account, a file of the reader's own, a browser or minutes. Other tests cover what they show.
 NOT_RUN = re.compile(
     r"YOUR_NAME|windows\.parquet|examples\.parquet|, dataset\)|instructts (app|evaluate)|ready_editor|--config"
+    r"|BasicMotions"
 )
+GUIDES = ("editing", "classifying", "domains", "datasets", "training-editors")
 SMALL_QUANTIZER = "--num_filters 8 --tcn_width 8 --tcn_blocks 1"
+SMALL_CLASSIFIER = f"{SMALL_QUANTIZER} --quantizer_steps 2 --max_steps 2 --projector linear --eval_strategy no"
+TINY_GPT2 = shlex.quote(str(ROOT / "tests/checkpoints/backbones/gpt2"))
 SHRINK = {
     "train editor": "--max_steps 40 --per_device_train_batch_size 16 --hidden_size 16 --num_layers 1 "
     "--eval_strategy no --validation_edits 0 --text_encoder sentence-transformers/all-MiniLM-L6-v2",
     "train quantizer": f"{SMALL_QUANTIZER} --max_steps 2",
-    "train classifier": f"{SMALL_QUANTIZER} --quantizer_steps 2 --max_steps 2 --projector linear --model_name_or_path "
-    + shlex.quote(str(ROOT / "tests/checkpoints/backbones/gpt2")),
+    "--model_name_or_path out/": SMALL_CLASSIFIER,
+    "train classifier": f"{SMALL_CLASSIFIER} --model_name_or_path {TINY_GPT2}",
+    "train pretrain": f"{SMALL_CLASSIFIER} --model_name_or_path {TINY_GPT2}",
 }
 
 
@@ -35,7 +40,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/editing.md", "docs/classifying.md", "docs/training-editors.md"])
+@pytest.mark.parametrize("name", ["README.md", *(f"docs/{page}.md" for page in GUIDES)])
 def test_examples_run(name, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
