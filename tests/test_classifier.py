@@ -336,6 +336,9 @@ def test_a_resumed_run_and_a_given_quantizer_give_the_same_model(root, monkeypat
     whole.quantizers[0].save_pretrained(root / "codes")
     given_one, _ = train(root, "given", "gpt2", *flags, "--quantizer", root / "codes")
     torch.testing.assert_close(given_one.state_dict(), whole.state_dict())
+    Dataset.from_dict(columns(6, 0) | {"label": [*"abcabc"]}).to_parquet(root / "abc.parquet")
+    with pytest.raises(ValueError, match="fitted to other labels"):
+        train(root, "abc", "gpt2", "--quantizer", root / "codes", "--dataset_name", root / "abc.parquet")
 
 
 def test_a_reconstruction_only_quantizer_trains_by_epochs_in_full_in_mixed_precision(root):

@@ -27,7 +27,7 @@ class InstructTSQuantizerConfig(InstructTSConfig):
         dilations: Dilations of the summary's filters.
         num_filters: Filters for each view of the series and each dilation, a multiple of 8.
         num_steps: Soft thresholds on the series' statistics.
-        fitted_on: The columns that the summary was fitted to, and a hash of those rows.
+        fitted_on: The columns and labels that the summary was fitted to, and a hash of those rows.
     """
 
     model_type = "instructts_quantizer"

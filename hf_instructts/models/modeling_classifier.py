@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from itertools import count, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +16,12 @@ from transformers.modeling_outputs import CausalLMOutput
 from transformers.utils import CONFIG_NAME, cached_file
 
 from .base import InstructTSPreTrainedModel
-from .classifier_adapter import add_adapter, copy_adapter
 from .classifier_answers import generate_sentences, score_candidates
 from .classifier_backbone import hidden_states, load_language_model
 from .classifier_prompt import IGNORED, MARKERS, Prompter
 from .classifier_storage import export_stock_model, load_parts, save_parts
-from .configuration_classifier import SHARED_ADAPTER, Domain, InstructTSClassifierConfig
+from .classifier_tuning import choose_adapter, set_tuning
+from .configuration_classifier import Domain, InstructTSClassifierConfig
 from .configuration_quantizer import InstructTSQuantizerConfig
 from .implicit_features import describe_series
 from .modeling_quantizer import InstructTSQuantizer
@@ -122,39 +122,8 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
         The other domains keep their answers exactly, as an adapter that they use is copied first. Only `"full"` leaves
         nothing to keep them by: they then stop answering, and keep their tokens.
         """
-        config, everyone = self.config, self.config.domains
-        tuned = [fields for fields in everyone if domains is None or fields["name"] in domains]
-        names = [fields["name"] for fields in tuned]
-        kept = [fields for fields in everyone if fields["name"] not in names and fields["answers"]]
-        adapter = tuned[0]["adapter"] if tuned else SHARED_ADAPTER
-        self.language_model.requires_grad_(False)
-        if tuning == "full":
-            if config.adapters:
-                self.language_model = self.language_model.merge_and_unload(adapter_names=[adapter])
-            self.language_model.requires_grad_(True)
-            config.tuning, config.backbone, config.backbone_revision, adapter = "full", None, None, SHARED_ADAPTER
-            for fields in everyone:
-                self.update_domain(fields["name"], adapter=adapter, answers=fields["answers"] and fields not in kept)
-        elif tuning == "lora":
-            if not config.adapters:
-                self.language_model, config.tuning = add_adapter(self.language_model, lora_rank), "lora"
-            if any(fields["adapter"] == adapter for fields in kept):
-                fresh = next(
-                    name for number in count(1) if (name := f"v{number}") not in self.language_model.peft_config
-                )
-                copy_adapter(self.language_model, adapter, fresh)
-                adapter = fresh
-        for name in names:
-            self.update_domain(name, adapter=adapter)
-        if config.adapters:
-            self.language_model.set_adapter(adapter)
-            for unused in set(self.language_model.peft_config) - set(config.adapters):
-                self.language_model.delete_adapter(unused)
-            if tuning == "projector":
-                self.language_model.requires_grad_(False)
-        self.markers.requires_grad_(tuning == "full" or not kept)
-        for fields, projector in zip(everyone, self.projectors, strict=True):
-            projector.requires_grad_(fields["name"] in names)
+        names = [fields["name"] for fields in self.config.domains]
+        set_tuning(self, tuning, lora_rank, names if domains is None else domains)
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
@@ -304,7 +273,7 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
 
     def hidden_states(self, input_ids: torch.Tensor, branch_ids: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
         """The language model's `(wanted, hidden_size)` outputs for `(batch, length)` tokens, branches and booleans."""
-        self._choose_adapter(input_ids)
+        choose_adapter(self, input_ids)
         table, is_added = self.causal_lm.get_input_embeddings(), input_ids >= self.config.text_vocab_size
         needed, rows = (input_ids[is_added] - self.config.text_vocab_size).unique(return_inverse=True)
         text = table(input_ids.masked_fill(is_added, 0))
@@ -340,15 +309,3 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
                 "`instructts train classifier` on that data, with this model as --model_name_or_path."
             )
         return prompter
-
-    def _choose_adapter(self, input_ids: torch.Tensor) -> None:
-        """Switch to the adapter of the domains whose codes these are."""
-        if len(self.config.adapters) < 2:
-            return
-        starts = torch.tensor([fields["first_token_id"] for fields in self.config.domains])
-        indices = torch.bucketize(input_ids.amax(1).cpu(), starts, right=True).unique() - 1
-        names = {self.config.domains[index]["adapter"] for index in indices.tolist() if index >= 0}
-        if len(names) > 1:
-            raise ValueError("One batch cannot mix domains that have different adapters.")
-        if names and (name := names.pop()) != self.language_model.active_adapter:
-            self.language_model.set_adapter(name)

@@ -163,11 +163,13 @@ def _inherit_columns(columns: ColumnArguments, stored: Domain, present: list[str
 
 
 def _in_stored_labels(rows: LabelledSeries, stored: Domain) -> LabelledSeries:
-    if rows.multi_label == stored.multi_label and set(rows.labels) <= set(stored.labels):
-        return rows.with_labels(stored.labels)
+    labels = stored.labels or (stored.quantizer["fitted_on"] or {}).get("labels", [])
+    multi_label = stored.multi_label if stored.labels else stored.quantizer["multi_label"]
+    if rows.multi_label == multi_label and set(rows.labels) <= set(labels):
+        return rows.with_labels(labels)
     if stored.quantizer["num_summary_codes"]:
         raise ValueError(
-            f"The checkpoint's domain {stored.name!r} has summary codes for the labels {stored.labels}, and this data "
+            f"The checkpoint's domain {stored.name!r} has summary codes for the labels {labels}, and this data "
             f"has {rows.labels}. Add it as a new domain, with another name in --domain."
         )
     return rows

@@ -15,6 +15,7 @@ from ..data.loading import refuse_rows
 from ..data.splits import hold_out
 from ..models.classifier_prompt import Prompter
 from ..models.configuration_classifier import InstructTSClassifierConfig
+from ..models.configuration_quantizer import InstructTSQuantizerConfig
 from ..models.modeling_classifier import InstructTSClassifier
 from ..models.modeling_quantizer import InstructTSQuantizer
 from .classifier_arguments import BackboneArguments, DomainArguments, DomainListArguments
@@ -169,15 +170,21 @@ def _add_domain(
             if labelled and shape.num_patches is None:
                 shape = replace(shape, num_patches=PATCHES_BESIDE_SUMMARY)
             quantizer, held_out = train_quantizer(rows.series, labelled, shape, data.columns, run)
-    config = quantizer.config
-    if rows.labels and config.num_summary_codes and config.num_labels_seen != len(rows.labels):
-        raise ValueError(
-            f"The quantizer was fitted to {config.num_labels_seen} labels, and the data has {len(rows.labels)}."
-        )
+    _check_labels(quantizer.config, rows)
     set_seed(args.seed + len(model.quantizers))
     codes = question_codes(quantizer.summary) if data.domain.multi_label and quantizer.summary else []
     model.add_domain(replace(data.domain, question_codes=codes), quantizer)
     return held_out
+
+
+def _check_labels(config: InstructTSQuantizerConfig, rows: LabelledSeries) -> None:
+    seen = (config.fitted_on or {}).get("labels", rows.labels)  # format 1 has only their number
+    fits = (seen, config.num_labels_seen, config.multi_label) == (rows.labels, len(rows.labels), rows.multi_label)
+    if rows.labels and config.num_summary_codes and not fits:
+        raise ValueError(
+            f"The quantizer's summary codes were fitted to other labels than this data's {rows.labels}. Leave out "
+            "--quantizer, to train one for them."
+        )
 
 
 def _refit(quantizer: InstructTSQuantizer, data: DomainData) -> torch.Tensor | None:

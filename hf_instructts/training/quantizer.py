@@ -70,6 +70,7 @@ def train_quantizer(
     set_seed(args.seed)
     fitted_on = rows and {
         **{name: getattr(columns, name) for name in ("label_column", "context_columns", "group_column")},
+        "labels": rows.labels,
         "fingerprint": rows.fingerprint(),
     }
     num_patches = NUM_PATCHES if shape.num_patches is None else shape.num_patches
