@@ -1,5 +1,6 @@
 """Labelled series, read from a data set's columns and checked."""
 
+import ast
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -49,12 +50,6 @@ class LabelledSeries:
             groups=self.groups and [self.groups[row] for row in rows],
         )
 
-    def with_labels(self, labels: Sequence[Any]) -> "LabelledSeries":
-        """The same rows, with a target for each of `labels`, among which are all their own."""
-        targets = np.zeros((len(self), len(labels)), bool)
-        targets[:, [labels.index(label) for label in self.labels]] = self.targets
-        return replace(self, labels=list(labels), targets=targets)
-
     def fingerprint(self) -> str:
         """A hash that changes with any value."""
         digest = hashlib.sha256(repr((self.labels, self.contexts, self.groups)).encode() + self.targets.tobytes())
@@ -77,6 +72,7 @@ def read_labelled(
     *,
     split: str = "train",
     labels: Sequence[Any] | None = None,
+    multi_label: bool | None = None,
 ) -> LabelledSeries:
     """Read one split.
 
@@ -87,6 +83,7 @@ def read_labelled(
         group_column: Names rows that belong together, such as a patient's.
         split: The split's name, for messages.
         labels: A model's labels. A row with any other has no true entry in `targets`, so it counts as an error.
+        multi_label: Whether that model gives a series several labels. By default, whether any row has a list.
 
     Raises:
         ValueError: Naming the rows without a label, or the column that is absent or of no use.
@@ -96,10 +93,14 @@ def read_labelled(
     if forbidden := [column for column in context_columns if column in ("series", label_column)]:
         raise ValueError(f"The column {forbidden[0]!r} cannot be context: it is the series or the label itself.")
     series = read_series_column(dataset, split=split)
-    cells = read_column(dataset, label_column) if label_column else []
-    multi_label = any(isinstance(cell, list) for cell in cells)
-    sets = [cell if isinstance(cell, list) else [cell] for cell in cells] or [[]] * len(series)
+    cells = read_label_cells(dataset, label_column) if label_column else []
+    multi_label = any(isinstance(cell, list) for cell in cells) if multi_label is None else multi_label
+    sets = list(map(_as_set, cells)) or [[]] * len(series)
     faults = {row: fault for row, given in enumerate(sets) for label in given if (fault := _fault(label))}
+    if cells and not multi_label:
+        faults |= {
+            row: f"It must have one label, and has {given}." for row, given in enumerate(sets) if len(given) != 1
+        }
     refuse_rows(faults, f"column {label_column!r} of the {split} split")
     if labels is None:
         labels = sorted({label for given in sets for label in given})
@@ -120,9 +121,45 @@ def read_labelled(
     return LabelledSeries(series, list(labels), targets, multi_label, contexts, groups)
 
 
-def has_labels(dataset: Dataset, label_column: str) -> bool:
-    """Whether any row is labelled. A test split often keeps the column and leaves it empty."""
-    return label_column in dataset.column_names and not all(map(is_missing, read_column(dataset, label_column)))
+def read_label_cells(dataset: Dataset, column: str) -> list[Any]:
+    """Each row's label, or list of labels. Lists may be text, as in a CSV file, or have a 0 or 1 for each label."""
+    cells = read_column(dataset, column)
+    cells = _written_lists(cells) or cells
+    if not all(isinstance(cell, list) and len(cell) == len(cells[0]) > 1 for cell in cells):
+        return cells
+    if any(flag not in (0, 1) for cell in cells for flag in cell) or all(cell == [0, 1] for cell in cells):
+        return cells
+    places = [np.flatnonzero(cell).tolist() for cell in cells]
+    return [row[0] for row in places] if all(len(row) == 1 for row in places) else places
+
+
+def labels_in(cells: Sequence[Any]) -> set[Any]:
+    """The distinct labels of `read_label_cells`."""
+    return {label for cell in cells for label in _as_set(cell) if not _fault(label)}
+
+
+def _written_lists(cells: list[Any]) -> list[Any] | None:
+    """The lists that a column of text spells, if it does. `[0, 10]` and `[10, 20]` alone are names of intervals."""
+    lists: dict[Any, Any] = {}
+    for cell in cells:
+        if not isinstance(cell, str | None):
+            return None
+        if cell is None or cell in lists or is_missing(cell):
+            continue
+        try:
+            lists[cell] = ast.literal_eval(cell.strip()) if cell.strip().startswith("[") else None
+        except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+            return None
+        if not isinstance(lists[cell], list):
+            return None
+    kinds = {type(label) for labels in lists.values() for label in labels}
+    if kinds <= {int, float} and all(len(ends) == 2 and ends[0] < ends[1] for ends in lists.values()):
+        return None
+    return [lists.get(cell) for cell in cells] if kinds == {str} or kinds <= {int, float, bool} else None
+
+
+def _as_set(cell: Any) -> list[Any]:
+    return cell if isinstance(cell, list) else [cell]
 
 
 def _fault(label: Any) -> str | None:

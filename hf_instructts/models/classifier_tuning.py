@@ -7,11 +7,13 @@ from typing import Any
 import torch
 
 from .classifier_adapter import add_adapter, copy_adapter
-from .configuration_classifier import SHARED_ADAPTER
+from .configuration_classifier import SHARED_ADAPTER, TUNINGS
 
 
 def set_tuning(model: Any, tuning: str, lora_rank: int, names: Sequence[str]) -> None:
     """Prepare a classifier to train for the domains `names`. See `InstructTSClassifier.set_tuning`."""
+    if tuning not in TUNINGS:
+        raise ValueError(f"`tuning` must be one of {TUNINGS}, not {tuning!r}.")
     config = model.config
     others = [fields for fields in config.domains if fields["name"] not in names and fields["answers"]]
     adapter = config.domain(names[0]).adapter if names else SHARED_ADAPTER

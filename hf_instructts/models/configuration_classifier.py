@@ -35,6 +35,8 @@ class Domain:
         first_token_id: The token of its code 0. The other codes follow.
         answers: Whether the language model, as it now is, was taught to answer for this domain.
         adapter: The LoRA adapter that it answers with, if the model has adapters.
+        label_column: Where training found the labels, for a run that goes on from this model.
+        group_column: The same for the groups that validation kept apart.
     """
 
     name: str
@@ -52,6 +54,8 @@ class Domain:
     first_token_id: int = 0
     answers: bool = True
     adapter: str = SHARED_ADAPTER
+    label_column: str | None = None
+    group_column: str | None = None
 
     def __post_init__(self) -> None:
         self.answer_start = self.answer_start or (" {label}:" if self.multi_label else " It is")

@@ -168,6 +168,16 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
             self._prompters[index] = Prompter(self.config.domain(domain), self.tokenizer, limit)
         return self._prompters[index]
 
+    def answerer(self, domain: str | None = None) -> Prompter:
+        """`prompter`, or a `ValueError` if the model is not trained to answer for the domain."""
+        prompter = self.prompter(domain)
+        if not prompter.domain.answers:
+            raise ValueError(
+                f"This model has tokens for {prompter.domain.name!r}, but is not trained to answer for it. Run "
+                "`instructts train classifier` on that data, with this model as --model_name_or_path."
+            )
+        return prompter
+
     def prompts(
         self, series: Sequence[Any], contexts: Sequence[Any] | None = None, domain: str | None = None
     ) -> list[list[int]]:
@@ -254,7 +264,7 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
 
         A candidate's probability is that of generating it when only candidates may be generated.
         """
-        return score_candidates(self, self._answerer(domain), prompts)
+        return score_candidates(self, self.answerer(domain), prompts)
 
     def probabilities(self, prompts: Sequence[list[int]], domain: str | None = None) -> torch.Tensor:
         """Calibrated probabilities of shape `(batch, labels)`."""
@@ -269,7 +279,7 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
     @torch.no_grad()
     def sentences(self, prompts: Sequence[list[int]], domain: str | None = None) -> list[str]:
         """The answer to each prompt in words, generated greedily over the whole vocabulary."""
-        return generate_sentences(self, self._answerer(domain), prompts)
+        return generate_sentences(self, self.answerer(domain), prompts)
 
     def hidden_states(self, input_ids: torch.Tensor, branch_ids: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
         """The language model's `(wanted, hidden_size)` outputs for `(batch, length)` tokens, branches and booleans."""
@@ -300,12 +310,3 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
         self.projectors.append(
             Projector([quantizer.config.code_dim, *domain.projector_sizes, self.config.hidden_size])
         )
-
-    def _answerer(self, domain: str | None) -> Prompter:
-        prompter = self.prompter(domain)
-        if not prompter.domain.answers:
-            raise ValueError(
-                f"This model has tokens for {prompter.domain.name!r}, but is not trained to answer for it. Run "
-                "`instructts train classifier` on that data, with this model as --model_name_or_path."
-            )
-        return prompter

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 
+from .implicit_features import check_features
 from .pipeline_base import SeriesPipeline
 from .series import read_series
 
@@ -41,6 +42,8 @@ class TimeSeriesClassificationPipeline(SeriesPipeline):
             series can have several labels: it then has those that score above 0.5. With `return_sentence`, a dict of
             that list as `"labels"` and the `"sentence"`.
         """
+        domain = kwargs.get("domain", self._forward_params.get("domain"))
+        check_features(self.model.answerer(domain).domain.features)  # faults of the call, and of no one series
         if hasattr(context, "columns"):  # a DataFrame, with a row for each series
             context = context.to_dict("records")
         features = getattr(inputs, "features", None) or {}  # a `ClassLabel` column is context by its names

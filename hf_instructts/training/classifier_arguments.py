@@ -1,9 +1,11 @@
 """The flags of the classifier's two recipes that choose the language model and describe each domain."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from typing import Any
 
 from ..models.configuration_classifier import TUNINGS
+from .labelled_arguments import ColumnArguments
 from .quantizer import DEFAULT_STEPS
 
 
@@ -24,6 +26,7 @@ class BackboneArguments:
     save_backbone: bool = field(default=False, metadata={"help": "Copy a frozen language model into the checkpoint."})
 
     def __post_init__(self) -> None:
+        _check_choices(self)
         if self.num_layers is not None and self.num_layers < 0:
             raise ValueError(f"--num_layers must be 0, for all, or more, not {self.num_layers}.")
 
@@ -45,7 +48,20 @@ class DomainArguments:
     quantizer_steps: int = field(default=DEFAULT_STEPS, metadata={"help": "Training steps of that new quantizer."})
 
     def __post_init__(self) -> None:
+        _check_choices(self)
         self.features = [self.features] if isinstance(self.features, str) else self.features
+
+
+@dataclass
+class DomainColumnArguments(ColumnArguments):
+    """A domain's columns. `None` stands for the checkpoint's, for a domain that it has, and else for the default."""
+
+    label_column: str | None = field(  # type: ignore[assignment]
+        default=None, metadata={"help": "The column with a label, or a list of labels; by default `label`."}
+    )
+    context_columns: list[str] | None = field(  # type: ignore[assignment]
+        default=None, metadata={"help": "Columns to give as context."}
+    )
 
 
 @dataclass
@@ -69,3 +85,11 @@ class DomainListArguments:
         self.settings: dict[str, dict] = settings or {}
         if not isinstance(self.settings, dict) or not all(isinstance(own, dict) for own in self.settings.values()):
             raise ValueError("--domain_settings must give a mapping of flags for each domain's name.")
+
+
+def _check_choices(arguments: Any) -> None:
+    """argparse checks only what is on the command line, and not a config's values."""
+    for entry in fields(arguments):
+        value, choices = getattr(arguments, entry.name), entry.metadata.get("choices")
+        if choices and value not in choices:
+            raise ValueError(f"--{entry.name} must be one of {', '.join(choices)}, not {value!r}.")

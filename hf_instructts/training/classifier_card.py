@@ -1,11 +1,13 @@
 """The model card of a classifier, or of a checkpoint that is only pre-trained."""
 
 import math
+import re
 
 import numpy as np
 from huggingface_hub import ModelCard
 
-from .classifier_setup import ClassifierRun, EncodedDomain
+from .classifier_setup import OTHER_ROWS, ClassifierRun, EncodedDomain
+from .run_card import command_flags
 from .runs import build_model_card, public_name
 
 
@@ -39,7 +41,7 @@ def classifier_card(
     return build_model_card(
         run.args,
         command=command,
-        argv=argv,
+        argv=list(map(_without_inner_paths, command_flags(argv))),
         task="time-series-classification",
         summary=f"A language model of {model.config.num_layers} layers that reads series as codes, trained from "
         f"`{public_name(run.backbone.model_name_or_path)}` (tuning: {run.backbone.tuning}).\n\n" + "\n".join(lines),
@@ -48,9 +50,17 @@ def classifier_card(
         + ".",
         metrics=metrics,
         limits="It expects the training data's channels, units and sampling rate, and knows no other labels. Its "
-        "probabilities are calibrated on rows like the training data. The validation rows set that calibration.",
+        "probabilities are calibrated on rows like the training data. The validation rows set that calibration."
+        + f" {OTHER_ROWS}"
+        * any(domain.may_overlap for domain in run.domains),
         base_model=run.backbone.model_name_or_path,
     )
+
+
+def _without_inner_paths(flag: str) -> str:
+    """Shorten the local paths inside a flag: after `caption:`, and among the JSON of `--domain_settings`."""
+    flag = re.sub(r'(?<=caption:)[^"]+', lambda path: public_name(path[0]), flag)
+    return re.sub(r'"((?:[^"\\]|\\.)*)"', lambda text: f'"{public_name(text[1])}"', flag)
 
 
 def _cell(value: object) -> str:

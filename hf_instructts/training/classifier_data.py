@@ -1,21 +1,24 @@
 """Read each data set of a run as a domain, before any training, so that a fault in one costs no work."""
 
+from argparse import ArgumentError
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from datasets import DatasetDict
-from transformers import AutoConfig
+from datasets import Dataset, DatasetDict
+from transformers import AutoConfig, HfArgumentParser
 
-from ..data.labelled import LabelledSeries, has_labels, load_labelled_dataset, read_labelled
+from ..data.labelled import LabelledSeries, labels_in, load_labelled_dataset, read_label_cells, read_labelled
 from ..models.configuration_classifier import MLP_SIZES, Domain
 from ..models.implicit_features import check_features, feature_settings
-from .classifier_arguments import DomainArguments, DomainListArguments
+from .classifier_arguments import DomainArguments, DomainColumnArguments, DomainListArguments
 from .labelled_arguments import ColumnArguments, QuantizerArguments
 from .runs import public_name
 from .summary import MAX_LABEL_CODES
+
+MAX_LABELS_NAMED = 100
 
 
 @dataclass
@@ -64,7 +67,7 @@ def read_domains(
     Args:
         sources: The values of `--dataset_name`.
         listed: Their names and own flags.
-        shared: The `DomainArguments`, `ColumnArguments` and `QuantizerArguments` that hold for all.
+        shared: The `DomainArguments`, `DomainColumnArguments` and `QuantizerArguments` that hold for all.
         known: The domains of the checkpoint that the run starts from.
         needs_labels: False for pre-training.
     """
@@ -99,8 +102,13 @@ def _own_flags(shared: tuple[Any, ...], own: dict[str, Any]) -> list[Any]:
     names = [[field.name for field in fields(arguments)] for arguments in shared]
     if unknown := sorted(set(own).difference(*names)):
         raise ValueError(f"--domain_settings cannot set {unknown}. It can set {sorted(set().union(*names))}.")
-    pairs = zip(shared, names, strict=True)
-    return [replace(arguments, **{name: own[name] for name in part if name in own}) for arguments, part in pairs]
+    parser = HfArgumentParser([type(arguments) for arguments in shared], exit_on_error=False)
+    # As defaults, so that values given as text are read like flags: YAML takes 1e-1 for text.
+    parser.set_defaults(**{name: value for arguments in shared for name, value in asdict(arguments).items()} | own)
+    try:
+        return list(parser.parse_args_into_dataclasses([], look_for_args_file=False))
+    except ArgumentError as error:
+        raise ValueError(f"In --domain_settings, {error}") from error
 
 
 def _read_domain(
@@ -109,29 +117,29 @@ def _read_domain(
     stored: Domain | None,
     needs_labels: bool,
     options: DomainArguments,
-    columns: ColumnArguments,
+    given: DomainColumnArguments,
     shape: QuantizerArguments,
 ) -> DomainData:
     dataset = load_labelled_dataset(source)
     if "train" not in dataset:
         raise ValueError(f"The data set has no train split; its splits are {list(dataset)}.")
-    if stored is not None:
-        columns = _inherit_columns(columns, stored, dataset["train"].column_names)
-    is_labelled = needs_labels or has_labels(dataset["train"], columns.label_column)
+    columns = _choose_columns(given, stored, dataset["train"].column_names)
+    cells = _label_cells(dataset["train"], columns.label_column)
+    is_labelled = needs_labels or bool(labels_in(cells))
     if not is_labelled and stored is None and shape.learn_from_labels and not options.quantizer:
         raise ValueError(
             f"The data has no labels in a column {columns.label_column!r}, to fit summary codes to. Name them with "
             "--label_column, or pass --learn_from_labels false."
         )
     names = (columns.label_column if is_labelled else None, columns.context_columns)
-    train = read_labelled(dataset["train"], *names, columns.group_column)
-    if stored is not None and is_labelled:
-        train = _in_stored_labels(train, stored)
+    known = _stored_labels(stored, cells) if stored and is_labelled else {}
+    train = read_labelled(dataset["train"], *names, columns.group_column, **known)
     splits = {"train": train}
-    if "validation" in dataset:
-        splits["validation"] = read_labelled(dataset["validation"], *names, split="validation", labels=train.labels)
-    if needs_labels and "test" in dataset and has_labels(dataset["test"], columns.label_column):
-        splits["test"] = read_labelled(dataset["test"], *names, split="test", labels=train.labels)
+    for split in ("validation", "test") if needs_labels else ("validation",):
+        if split in dataset and (not is_labelled or _is_scorable(dataset[split], split, columns.label_column, train)):
+            splits[split] = read_labelled(
+                dataset[split], *names, split=split, labels=train.labels, multi_label=train.multi_label
+            )
     channels = {split: rows.series.num_channels for split, rows in splits.items()}
     channels |= {"checkpoint": stored.quantizer["num_channels"]} if stored else {}
     if len(set(channels.values())) > 1:
@@ -142,6 +150,8 @@ def _read_domain(
         domain = replace(domain, labels=train.labels, multi_label=train.multi_label, answer_start="")
     domain = replace(
         domain,
+        label_column=columns.label_column if is_labelled else domain.label_column,
+        group_column=columns.group_column,
         context_columns=list(train.contexts[0]),
         task=domain.task if options.task is None else options.task,
         template=domain.template if options.prompt_template is None else options.prompt_template,
@@ -151,25 +161,45 @@ def _read_domain(
     return DomainData(domain, stored is None, dataset, splits, options, columns, shape)
 
 
-def _inherit_columns(columns: ColumnArguments, stored: Domain, present: list[str]) -> ColumnArguments:
-    """The columns that the domain was trained with, wherever the flags name no others."""
-    fitted_on = stored.quantizer.get("fitted_on") or {}
-    earlier = {name: fitted_on[name] for name in ("label_column", "group_column") if fitted_on.get(name) in present}
-    earlier["context_columns"] = stored.context_columns
-    default = ColumnArguments()
-    return replace(
-        columns, **{name: earlier[name] for name in earlier if getattr(columns, name) == getattr(default, name)}
-    )
+def _choose_columns(given: DomainColumnArguments, stored: Domain | None, present: list[str]) -> ColumnArguments:
+    """The columns that the flags name, or else those that the domain was trained with, or else the defaults."""
+    earlier: dict[str, Any] = {}
+    if stored is not None:
+        fitted_on = stored.quantizer.get("fitted_on") or {}  # format 1 has the names only here
+        names = {name: getattr(stored, name) or fitted_on.get(name) for name in ("label_column", "group_column")}
+        earlier = {name: column for name, column in names.items() if column in present}
+        earlier["context_columns"] = stored.context_columns
+    return ColumnArguments(**earlier | {name: value for name, value in asdict(given).items() if value is not None})
 
 
-def _in_stored_labels(rows: LabelledSeries, stored: Domain) -> LabelledSeries:
+def _label_cells(rows: Dataset, column: str) -> list[Any]:
+    return read_label_cells(rows, column) if column in rows.column_names else []
+
+
+def _is_scorable(rows: Dataset, split: str, column: str, train: LabelledSeries) -> bool:
+    """False for a split whose labels are withheld: absent, empty, or one placeholder such as -1 throughout."""
+    found = labels_in(_label_cells(rows, column))
+    if found.isdisjoint(train.labels) and len(found) > 1:
+        raise ValueError(
+            f"The {split} split has labels such as {sorted(found)[:5]}, and none of the train split's, such as "
+            f"{train.labels[:5]}. Give both the same spelling and type."
+        )
+    return not found.isdisjoint(train.labels)
+
+
+def _stored_labels(stored: Domain, cells: list[Any]) -> dict[str, Any]:
+    """The arguments of `read_labelled` for data with some or all of the domain's labels; none for other labels."""
     labels = stored.labels or (stored.quantizer["fitted_on"] or {}).get("labels", [])
     multi_label = stored.multi_label if stored.labels else stored.quantizer["multi_label"]
-    if rows.multi_label == multi_label and set(rows.labels) <= set(labels):
-        return rows.with_labels(labels)
+    found, has_lists = labels_in(cells), any(isinstance(cell, list) for cell in cells)
+    if len(found) < 2 - multi_label:  # nothing to tell apart, which `read_labelled` says
+        return {}
+    if found <= set(labels) and (multi_label or not has_lists):
+        return {"labels": labels, "multi_label": multi_label}
     if stored.quantizer["num_summary_codes"]:
         raise ValueError(
-            f"The checkpoint's domain {stored.name!r} has summary codes for the labels {labels}, and this data "
-            f"has {rows.labels}. Add it as a new domain, with another name in --domain."
+            f"The checkpoint's domain {stored.name!r} has summary codes for the labels {labels}, and this data has "
+            f"{'lists of ' * has_lists}{sorted(found)[:MAX_LABELS_NAMED]}. Add it as a new domain, with another name "
+            "in --domain."
         )
-    return rows
+    return {}

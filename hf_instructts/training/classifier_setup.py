@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
@@ -14,15 +15,15 @@ from ..data.labelled import LabelledSeries, read_labelled
 from ..data.loading import refuse_rows
 from ..data.splits import hold_out
 from ..models.classifier_prompt import Prompter
-from ..models.configuration_classifier import InstructTSClassifierConfig
+from ..models.configuration_classifier import Domain, InstructTSClassifierConfig
 from ..models.configuration_quantizer import InstructTSQuantizerConfig
 from ..models.modeling_classifier import InstructTSClassifier
 from ..models.modeling_quantizer import InstructTSQuantizer
-from .classifier_arguments import BackboneArguments, DomainArguments, DomainListArguments
+from .classifier_arguments import BackboneArguments, DomainArguments, DomainColumnArguments, DomainListArguments
 from .classifier_data import DomainData, naming, read_domains
 from .classifier_examples import EncodedSeries
 from .classifier_trainer import ClassifierTrainingArguments
-from .labelled_arguments import ColumnArguments, QuantizerArguments
+from .labelled_arguments import QuantizerArguments
 from .quantizer import QuantizerTrainingArguments, train_quantizer
 from .runs import check_output_dir, last_checkpoint, parse_arguments
 from .summary import fit_readout, question_codes
@@ -31,6 +32,7 @@ LEARNING_RATES = {"projector": 0.0, "lora": 1e-3, "full": 1e-4}
 MAX_EXAMPLES = 50_000  # of one domain; a longer run repeats them
 MAX_VALIDATION_ROWS = 4096
 PATCHES_BESIDE_SUMMARY = 4  # more add time and no accuracy
+OTHER_ROWS = "The quantizer was fitted to other rows. Where they overlap with these, validation is too hopeful."
 logger = logging.get_logger(__name__)
 
 
@@ -44,6 +46,7 @@ class EncodedDomain:
         train: The rows that the language model may see.
         validation: Those that it may not.
         size: How many examples of it the run takes; 0 when epochs are over the rows themselves.
+        may_overlap: Whether the summary codes were fitted earlier, to rows among which the validation rows may be.
     """
 
     data: DomainData
@@ -51,6 +54,7 @@ class EncodedDomain:
     train: EncodedSeries
     validation: EncodedSeries
     size: int
+    may_overlap: bool
 
 
 @dataclass
@@ -81,7 +85,7 @@ def start_run(
     """
     classes = [ClassifierTrainingArguments, BackboneArguments, DomainListArguments]
     args, backbone, listed, *shared = parse_arguments(
-        [*classes, DomainArguments, ColumnArguments, QuantizerArguments], argv, command
+        [*classes, DomainArguments, DomainColumnArguments, QuantizerArguments], argv, command
     )
     check_output_dir(args)
     config = AutoConfig.from_pretrained(backbone.model_name_or_path, trust_remote_code=False)
@@ -151,8 +155,10 @@ def _add_domain(
     """Bring a domain into the model. Returns the training rows' held-out summary scores, if it was fitted to them."""
     name, options, rows = data.domain.name, data.options, data.splits["train"]
     if not data.is_new:
-        model.update_domain(name, **{key: value for key, value in asdict(data.domain).items() if key != "name"})
-        return _refit(model.quantizer(name).to(args.device), data)
+        quantizer = model.quantizer(name).to(args.device)
+        domain = data.domain if model.config.domain(name).labels else _with_question_codes(data.domain, quantizer)
+        model.update_domain(name, **{key: value for key, value in asdict(domain).items() if key != "name"})
+        return _refit(quantizer, data)
     if resumed is not None and any(fields["name"] == name for fields in resumed.config.domains):
         quantizer = resumed.quantizer(name)
         held_out = _refit(quantizer.to(args.device), data)
@@ -172,9 +178,13 @@ def _add_domain(
             quantizer, held_out = train_quantizer(rows.series, labelled, shape, data.columns, run)
     _check_labels(quantizer.config, rows)
     set_seed(args.seed + len(model.quantizers))
-    codes = question_codes(quantizer.summary) if data.domain.multi_label and quantizer.summary else []
-    model.add_domain(replace(data.domain, question_codes=codes), quantizer)
+    model.add_domain(_with_question_codes(data.domain, quantizer), quantizer)
     return held_out
+
+
+def _with_question_codes(domain: Domain, quantizer: InstructTSQuantizer) -> Domain:
+    codes = question_codes(quantizer.summary) if domain.multi_label and quantizer.summary else []
+    return replace(domain, question_codes=codes)
 
 
 def _check_labels(config: InstructTSQuantizerConfig, rows: LabelledSeries) -> None:
@@ -188,15 +198,16 @@ def _check_labels(config: InstructTSQuantizerConfig, rows: LabelledSeries) -> No
 
 
 def _refit(quantizer: InstructTSQuantizer, data: DomainData) -> torch.Tensor | None:
-    fitted_on, train = dict(quantizer.config.fitted_on or {}), data.dataset["train"]
-    if not fitted_on:
+    """The training rows' held-out summary scores, if they are the very rows that the summary was fitted to."""
+    if not quantizer.config.fitted_on:
         return None
-    fingerprint, needed = fitted_on.pop("fingerprint"), [fitted_on["label_column"], *fitted_on["context_columns"]]
-    if {*needed, fitted_on["group_column"]} <= {*train.column_names, None}:
-        fitted = read_labelled(train, **fitted_on)
-        if fitted.fingerprint() == fingerprint:
-            return fit_readout(quantizer, fitted).held_out
-    logger.warning("The quantizer was fitted to other rows. Where they overlap with these, validation is too hopeful.")
+    fitted_on = {"labels": data.domain.labels, **quantizer.config.fitted_on}  # format 1 lacks the labels
+    fingerprint, fitted = fitted_on.pop("fingerprint"), None
+    with suppress(ValueError):  # other rows need not have those columns
+        fitted = read_labelled(data.dataset["train"], **fitted_on, multi_label=quantizer.config.multi_label)
+    if fitted is not None and fitted.fingerprint() == fingerprint:
+        return fit_readout(quantizer, fitted).held_out
+    logger.warning(OTHER_ROWS)
     return None
 
 
@@ -224,7 +235,8 @@ def _encode(
     trained = np.arange(len(rows)) if is_held is None else np.flatnonzero(~is_held)
     validated = np.arange(len(source)) if is_held is None else np.flatnonzero(is_held)
     train = encode(rows, trained, size if data.domain.features or not size else MAX_EXAMPLES)
-    return EncodedDomain(data, prompter, train, encode(source, validated, MAX_VALIDATION_ROWS), size)
+    may_overlap = held_out is None and quantizer.summary is not None
+    return EncodedDomain(data, prompter, train, encode(source, validated, MAX_VALIDATION_ROWS), size, may_overlap)
 
 
 def _choose_validation(rows: LabelledSeries, fraction: float, seed: int) -> np.ndarray:

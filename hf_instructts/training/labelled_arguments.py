@@ -17,6 +17,11 @@ class ColumnArguments:
         default=0.1, metadata={"help": "The share of training rows held out, if there is no validation split."}
     )
 
+    def __post_init__(self) -> None:
+        self.context_columns = (
+            [self.context_columns] if isinstance(self.context_columns, str) else self.context_columns
+        )
+
 
 @dataclass
 class QuantizerArguments:
