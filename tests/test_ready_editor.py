@@ -132,17 +132,43 @@ def test_general_words_are_not_taken_for_columns(edit, values):
         "Add noise to sales.",
         "Smooth it.",
         "Put in a small spike.",
+        "Smooth it for readability.",
+        "Remove the noise from the dataframe.",
+        "Denoise the timeseries.",
     ):
         assert change(edit, frame, instruction).any(0).all()
     assert change(edit, frame[["sales_north"]], "Add noise to revenue.").any()
 
 
 @pytest.mark.parametrize("instruction", ["Add noise.", "Add a dip.", "Make the seasonality much stronger."])
-def test_a_series_that_is_never_negative_stays_so_unless_told_otherwise(edit, instruction):
-    counts = np.round(10 + 10 * np.sin(np.arange(200) / 3))
+@pytest.mark.parametrize("kind", ["counts", "rain", "concentration"])
+def test_counts_and_amounts_stay_above_zero_unless_told_otherwise(edit, instruction, kind):
+    random, wave = np.random.default_rng(0), np.sin(np.arange(200) / 3)
+    counts = {
+        "counts": random.poisson(10 + 9 * wave).astype(float),
+        "rain": np.maximum(0, 1 + 2 * wave + random.normal(0, 0.3, 200)),
+        "concentration": np.exp(1.5 * wave + random.normal(0, 0.3, 200)),
+    }[kind]
     held, free = edit(counts, instruction), edit(counts, f"{instruction} Allow negative values.")["series"]
     assert free.min() < 0 and np.array_equal(held["series"], free.clip(0)) and "below zero" in held["applied"]
     assert edit(counts - 0.5, instruction)["series"].min() < -0.5
+
+
+@pytest.mark.parametrize(
+    ("values", "instruction"),
+    [
+        (np.linspace(0, 10, 200), "Add seasonality."),
+        (np.arange(200), "Add a downward trend."),
+        (np.linspace(10, 0, 200), "Make the trend twice as steep."),
+        (np.repeat([0, 2], 100), "Add noise."),
+        (1 + np.sin(np.arange(200) * np.pi / 10), "Double the seasonality."),
+        (np.exp(np.arange(200) / 40), "Reverse the trend."),
+        (np.linspace(1, 11, 200) + np.random.default_rng(0).normal(0, 0.3, 200), "Add a downward trend."),
+    ],
+)
+def test_a_curve_that_merely_lies_above_zero_is_not_cut_off(edit, values, instruction):
+    free = edit(values, f"{instruction} Allow negative values.")["series"]
+    assert free.min() < 0 and np.array_equal(edit(values, instruction)["series"], free)
 
 
 def test_an_amount_in_the_series_units_is_carried_out_below_zero(edit):

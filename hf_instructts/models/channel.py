@@ -16,6 +16,7 @@ from .timeline import SECONDS, Timeline
 
 _GAINS = {"more": {"s": 1.2, None: 1.6, "l": 2.5}, "less": {"s": 0.8, None: 0.5, "l": 0.2}}
 _SIZES = {"s": 0.4, None: 1.0, "l": 2.0}
+_EVEN_PEAKS = 0.05  # of the range: sampling alone makes the peaks of a pure wave differ
 
 
 def fingerprint(values: np.ndarray) -> int:
@@ -124,6 +125,18 @@ class Channel:
     def current(self) -> np.ndarray:
         """The values with the edits so far."""
         return self.values + self.change
+
+    def ends_at_zero(self) -> bool:
+        """Whether the values show themselves to be counts or amounts, for which a negative one would be nonsense.
+
+        Lying above zero does not show it: a ramp, a step or a pure wave would only be cut off there.
+        """
+        values = self.values[self.observed]
+        steps = values[np.r_[True, values[1:] != values[:-1]]]
+        peaks = steps[1:-1][(steps[1:-1] > steps[:-2]) & (steps[1:-1] > steps[2:])]
+        if values.min() < 0 or len(peaks) < 3 or np.ptp(peaks) <= _EVEN_PEAKS * np.ptp(values):
+            return False
+        return bool((values % 1 == 0).all() or (values == 0).sum() > 1 or np.median(values) < values.max() / 3)
 
     def relative_level(self) -> np.ndarray:
         """The smooth level over its mean, for what grows with the level. A level that is not positive throughout is

@@ -78,16 +78,11 @@ def _result(job: Job, channels: list[Channel]) -> EditResult:
         np.add(row, change := strength * channel.change, out=row, where=change != 0)
         if "nonnegative" in actions and strength:
             np.maximum(row, 0, out=row)
-        elif (
-            "negative" not in actions
-            and (row < 0).any()
-            and np.nanmin(channel.values) >= 0
-            and np.nanmax(channel.values)
-        ):
+        elif "negative" not in actions and (row < 0).any() and channel.ends_at_zero():
             floor = np.minimum(channel.values + strength * named_change, 0)
             if count := int((row < floor).sum()):
                 np.maximum(row, floor, out=row)
-                report += f" Held {counted(count, 'value')} back from going below zero, as the series never is."
+                report += f" Held {counted(count, 'value')} back from going below zero."
         name = request.names[channel.index] if request.names else f"Channel {channel.index}"
         reports.append(f"{name}: {report}" if len(values) > 1 else report)
     reports += [f'Read as background: "{edit.text}".' for edit in job.edits if not edit.action]

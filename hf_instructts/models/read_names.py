@@ -11,13 +11,15 @@ _QUANTITIES = set(
     "sales revenue temperature temp price prices demand load pressure humidity traffic voltage cpu memory latency "
     "visits orders rainfall rain wind returns cost costs profit glucose power usage volume income inventory".split()
 )
+_WHOLE = set("dataframe dataset datasets frame table timeseries sheet spreadsheet file csv array".split())
 _NAME = r"""["'`]?([^\W\d]\w*)["'`]?"""
 _CALLED = re.compile(rf"\bcolumn (?:named |called )?{_NAME}|\bthe {_NAME} column\b", re.IGNORECASE)
 _OBJECT = re.compile(
-    r"(?:§ and|\b(?:from|of|in|to|for|on|detrend|denoise|despike|deseasonali[sz]e|smooth|make|raise|lower|increase))"
+    r"(?:§ and|\b(?:from|of|in|to|on|detrend|denoise|despike|deseasonali[sz]e|smooth|make|raise|lower|increase))"
     rf" (?:the |my |our )?{_NAME}(?=\s*$|\s*[.,;!?]|\s\s| (?:only|and|but|series|data|values|[a-z]+er)\b)",
     re.IGNORECASE,
 )
+_FOR = re.compile(rf"\bfor (?:the |my |our )?{_NAME}(?=\s*$|\s*[.,;!?]| only\b)", re.IGNORECASE)
 _LISTED = 10
 
 
@@ -35,11 +37,14 @@ def unknown_name(text: str, channels: Sequence[str], known_words: Container[str]
         return None
     text = _take_names(text, channels)[1]
     suspects = [match[1] or match[2] for match in _CALLED.finditer(text)]
-    suspects += _OBJECT.findall(text) if len(channels) > 1 else []
+    if len(channels) > 1:
+        suspects += _OBJECT.findall(text)
+        # "For" also gives a purpose, as in "for readability".
+        suspects += [word for word in _FOR.findall(text) if word.lower() in _QUANTITIES or not word.isalpha()]
     in_all_names = set.intersection(*(set(re.findall(r"[^\W_]+", name.lower())) for name in channels))
     for word in suspects:
         lower = word.lower()
-        if lower not in in_all_names and (lower in _QUANTITIES or not _is_known(lower, known_words)):
+        if lower not in in_all_names | _WHOLE and (lower in _QUANTITIES or not _is_known(lower, known_words)):
             return word
     return None
 
