@@ -16,6 +16,7 @@ from .uploads import Upload
 from .workspace import EXAMPLES, Workspace
 
 _PLOTTED_POINTS = 2_000
+_FETCH = "f => f && Object.assign(document.createElement('a'), {href: f.url, download: f.orig_name}).click()"
 _COLOURS = {"before": "#9aa5b1", "after": "#d9480f"}
 
 
@@ -45,7 +46,8 @@ def add_edit_page(app: gr.Blocks, editor: Any) -> None:
                 label="Before in grey, after in orange. Drag to zoom, double-click to zoom out",
             )  # fmt: skip
             applied = gr.Textbox(label="Applied", interactive=False, lines=2)
-            download = gr.DownloadButton("Download the table")
+            download = gr.Button("Download the table")
+            saved = gr.File(visible="hidden", interactive=False)
     controls: set[Any] = {workspace, window, example, column, key, strength, start, stop, instruction}
     controls |= upload.controls
     examples = tempfile.TemporaryDirectory()  # lasts as long as the page
@@ -64,22 +66,25 @@ def add_edit_page(app: gr.Blocks, editor: Any) -> None:
             problem: gr.update(value="", visible=False),
         }
 
-    def save(space: Workspace) -> str | None:
+    def save(space: Workspace) -> dict:
         # Gradio serves a copy from its cache, under a name that only this visitor is told.
-        with tempfile.TemporaryDirectory() as folder:
-            return download.move_resource_to_block_cache(space.write(Path(folder)))
+        try:
+            with tempfile.TemporaryDirectory() as folder:
+                return {saved: saved.move_resource_to_block_cache(space.write(Path(folder)))}
+        except PROBLEMS as error:
+            return {saved: None, problem: show_problem(error, None)}
 
-    def on(triggers: list, action: Callable[[dict, gr.EventData], Any], saves: bool = True) -> None:
+    def on(triggers: list, action: Callable[[dict, gr.EventData], Any]) -> None:
         """Run an action on the visitor's page values, then redraw; or show why it could not be done."""
 
         def handle(page: dict, event: gr.EventData) -> dict:
             try:
                 action(page, event)
-                return view(page) | ({download: save(page[workspace])} if saves else {})
+                return view(page)
             except PROBLEMS as error:
                 return {problem: show_problem(error, page[upload.file])}
 
-        outputs = [workspace, window, column, key, plot, applied, problem, download]
+        outputs = [workspace, window, column, key, plot, applied, problem]
         gr.on(triggers, handle, controls, outputs, api_visibility="private", concurrency_id="editor")
 
     def open_table(page: dict, space: Workspace) -> None:
@@ -108,8 +113,10 @@ def add_edit_page(app: gr.Blocks, editor: Any) -> None:
     on([apply.click, instruction.submit], edit)
     on([strength.change], lambda page, _: page[workspace].set_strength(editor, page[strength]))
     on([undo.click], lambda page, _: page[workspace].undo())
-    on([plot.select], lambda page, event: page.update({window: event.index}), saves=False)
-    on([plot.double_click, column.input, key.input], lambda page, _: page.update({window: None}), saves=False)
+    on([plot.select], lambda page, event: page.update({window: event.index}))
+    on([plot.double_click, column.input, key.input], lambda page, _: page.update({window: None}))
+    saving = download.click(save, workspace, [saved, problem], api_visibility="private", concurrency_id="editor")
+    saving.success(None, saved, js=_FETCH)
     use_window.click(span_of_window, controls, [start, stop], api_visibility="private")
 
 
