@@ -78,10 +78,16 @@ def test_windows_follow_time_keep_gaps_and_span_no_change():
         np.concatenate(read_series_column(windows)), [[0, 1, 2, 3], [6, np.nan, 8, 9], [10, 11, 12, 13]]
     )
     assert list(windows["kind"]) == ["a", "b", "b"]
-    with pytest.raises(ValueError, match="occurs twice"):
-        cut_windows(pd.concat([table, table]), ["v"], 4, time_column="t")
-    with pytest.raises(ValueError, match="'a' is not a finite number"):
+    with pytest.raises(ValueError, match="has different values in rows"):
+        cut_windows(pd.concat([table, table.assign(v=0)]), ["v"], 4, time_column="t")
+    with pytest.raises(ValueError, match=r"holds '[ab]' in row 0, which is not a number"):
         cut_windows(table, ["kind"], 4)
+
+
+def test_weekends_are_no_gaps_in_a_series_of_working_days_but_a_holiday_is():
+    table = pd.DataFrame({"day": pd.bdate_range("2024-01-01", periods=20), "v": np.arange(20.0)})
+    windows = cut_windows(table.drop(index=12), ["v"], 10, time_column="day")
+    np.testing.assert_array_equal(np.concatenate(read_series_column(windows)).ravel(), table.v.mask(table.v == 12))
 
 
 @given(st.integers(16, 300), st.integers(8, 16), st.integers(0, 99))

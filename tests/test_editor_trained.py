@@ -13,6 +13,7 @@ from editor_helpers import (
     FALLS,
     LENGTH,
     NOISY,
+    PARAPHRASES,
     RISES,
     TIME,
     make_dataset,
@@ -152,10 +153,19 @@ def test_the_checkpoint_names_no_path_and_works_when_moved(folder, flow, text_fl
     assert np.array_equal(*results)
 
 
+def test_a_skipped_timestamp_is_a_gap(flow):
+    series = pd.Series(make_series(RISES), pd.date_range("2024", periods=LENGTH, freq="h"))
+    series.iloc[8:14] = np.nan
+    span = (series.index[2], series.index[25])
+    gappy, skipping = (flow(each, instruction=FALLS, span=span)["series"] for each in (series, series.dropna()))
+    assert skipping.equals(gappy.dropna()) and not skipping.equals(series.dropna())
+
+
 def test_few_shot_tuning_learns_a_condition_and_leaves_the_old_ones(folder, flow, text_flags, tmp_path):
     examples = make_dataset(10, [BULGES])
-    train(tmp_path, examples, model_name_or_path=str(folder), max_steps=120, learning_rate=3e-3, **text_flags)
+    train(tmp_path, examples, model_name_or_path=str(folder), max_steps=120, learning_rate=3e-3)
     tuned = pipeline("time-series-editing", model=str(tmp_path))
+    assert tuned.model.config.paraphrases == PARAPHRASES  # though tuning was not given their file
     attributes = dict(zip(tuned.model.config.statements, tuned.model.config.statement_attributes, strict=True))
     assert attributes[BULGES] == attributes[RISES]
     assert np.polyfit(TIME, tuned(make_series(RISES), instruction=BULGES)["series"], 2)[0] < -8

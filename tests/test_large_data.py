@@ -2,6 +2,7 @@
 
 import os
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from datasets import Dataset, config
 
 from hf_instructts.data import large_files, loading, series_column, table_text
 from hf_instructts.data.loading import load_series_dataset, read_series_column
+from hf_instructts.training.editor_rows import as_windows
 
 
 @pytest.fixture
@@ -91,3 +93,39 @@ def test_a_column_is_a_sequence_of_its_rows(large, monkeypatch):
 def test_a_file_in_another_format_is_loaded_by_its_builder(tmp_path):
     np.save(tmp_path / "series.npy", np.arange(24.0).reshape(2, 12))
     assert read_series_column(load_series_dataset(tmp_path / "series.npy")["train"]).lengths.tolist() == [12, 12]
+
+
+HOURS = pd.date_range("2024-10-26 20:00", periods=12, freq="h", tz="Europe/Berlin")  # the clock goes back
+LONG = pd.DataFrame({"id": np.repeat(["01", "02"], 12), "time": [*HOURS] * 2, "y": np.arange(24) + 0.5, "text": "A."})
+LOCAL = LONG.assign(time=LONG.time.dt.tz_localize(None))
+DAILY = LONG.assign(time=[*pd.date_range("2024-01-05", periods=12)] * 2)
+LONG_FORMS = {
+    "offsets": (LONG.to_csv(index=False), "time"),
+    "a repeated hour": (LOCAL.to_csv(index=False, sep=";", decimal=","), "time"),
+    "other spelling of names": (DAILY.rename(columns=str.upper).to_csv(index=False), "time"),
+    "a row twice": (DAILY.iloc[[*range(24), 3]].to_csv(index=False), "time"),
+    "newest first, no flag": (DAILY[::-1].to_csv(index=False), None),
+    "a date and a clock": (LOCAL.assign(date=LOCAL.time.dt.date, time=LOCAL.time.dt.time).to_csv(index=False), "date"),
+}
+
+
+@pytest.mark.parametrize("large", [False, True])
+@pytest.mark.parametrize("form", LONG_FORMS)
+def test_an_awkward_long_table_gives_the_clean_ones_windows(form, large, cache, tmp_path, monkeypatch):
+    if large:
+        count_all_as_large(monkeypatch)
+    text, time = LONG_FORMS[form]
+    (tmp_path / "long.csv").write_text(text)
+    flags = SimpleNamespace(value_columns=["y"], time_column=time, id_column=time and "id", text_column="text")
+    vars(flags).update(dict.fromkeys(["series_column", "group_column", "attribute_columns", "window_stride"]))
+    windows = as_windows(load_series_dataset(tmp_path / "long.csv")["train"], flags, 4)
+    assert list(windows["series"]) == LONG.y.to_numpy().reshape(6, 4).tolist()
+
+
+def test_a_late_date_settles_the_order_of_the_first_and_a_message_names_no_absent_flag(cache, tmp_path, monkeypatch):
+    count_all_as_large(monkeypatch)
+    (tmp_path / "open.csv").write_text(text := "day,y\n" + "01/02/2024,1\n03/04/2024,2\n" * 40)
+    (tmp_path / "settled.csv").write_text(text + "13/04/2024,3\n")
+    assert load_series_dataset(tmp_path / "settled.csv")["train"][0]["day"] == pd.Timestamp("2024-02-01")
+    with pytest.raises(ValueError, match=r"the month first\. Save the file .* ISO dates"):
+        load_series_dataset(tmp_path / "open.csv")

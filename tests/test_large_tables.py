@@ -139,6 +139,15 @@ def test_classify_reads_every_form_alike(tmp_path, classify, form):
         assert [row[f"p({s['label']})"] for s in scores] == pytest.approx([s["score"] for s in scores], abs=1e-5)
 
 
+def test_classify_takes_a_skipped_timestamp_for_a_gap(tmp_path):
+    frame = pd.DataFrame({"time": pd.date_range("2024", periods=32, freq="h"), "y": SERIES[0], "demand": "calm"})
+    frame.drop(index=range(8, 20)).to_csv(tmp_path / "skipping.csv", index=False)
+    frame.assign(y=frame.y.drop(range(8, 20))).to_csv(tmp_path / "gappy.csv", index=False)
+    for name in ("skipping", "gappy"):
+        main(["classify", str(tmp_path / f"{name}.csv"), "--model", CLASSIFIER])
+    assert (tmp_path / "skipping_labels.csv").read_text() == (tmp_path / "gappy_labels.csv").read_text()
+
+
 def test_classify_keeps_cells_as_typed_and_takes_long_series(tmp_path):
     series = json.dumps(SERIES[0].tolist()).replace(" ", " " * 5_000)
     (tmp_path / "in.csv").write_text(f"day;price;series;demand\n01/02/2024;1,50;{series};calm\n")

@@ -6,13 +6,13 @@ import torch
 from huggingface_hub import ModelCard
 from transformers import GPT2Config, GPT2LMHeadModel, Trainer, TrainerCallback, set_seed
 
+from hf_instructts.training.run_card import build_model_card
+from hf_instructts.training.run_files import staged
 from hf_instructts.training.runs import (
     RunArguments,
-    build_model_card,
     check_output_dir,
     parse_arguments,
     save_run,
-    staged,
     train_or_resume,
 )
 

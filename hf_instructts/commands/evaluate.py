@@ -34,13 +34,17 @@ def build_parser() -> argparse.ArgumentParser:
     add("--text_column", default="text")
     add("--attribute_columns", nargs="+", help="columns that describe a series, in place of text")
     add("--value_columns", nargs="+", help="as in training, for a long table")
-    add("--id_column", help="as in training, for a long table")
+    add("--id_column", "--id-column", help="as in training, for a long table")
     add("--window_stride", type=int, help="as in training, for a long table")
     add(
         "--validation_fraction", type=float, default=0.1, help="as in training, for a data set with only a train split"
     )
     add("--group_column", help="as in training, for a data set that has only a train split")
-    add("--time_column", help="as in training, for a long table or a data set that has only a train split")
+    add(
+        "--time_column",
+        "--time-column",
+        help="as in training, for a long table or a data set that has only a train split",
+    )
     add(
         "--pair_column",
         help="rows with one value here are each other's ground truth, for MSE and MAE (synthetic: draw)",

@@ -70,6 +70,13 @@ class Spelling:
         before, *_, after = (re.sub("[()+−.,-]", "", part) for part in re.split(r"\d", old.strip()))
         return f"{'-' * (value < 0)}{before}{text.removeprefix('-')}{after}"
 
+    def settle(self, cells: pd.Series) -> None:
+        """Note the order of a column of dates, if a day past the 12th shows it."""
+        if cells.name not in self.days_first:
+            order, *others = _orders(present(cells.drop_duplicates()), self.day_first)
+            if order is not None and not others:
+                self.days_first[cells.name] = order
+
     def dates(self, cells: pd.Series) -> pd.Series:
         """Read a column as timestamps, NaT where missing. Where both orders fit, the clearly more regular one wins.
 

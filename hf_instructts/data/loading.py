@@ -1,5 +1,6 @@
 """Load a data set from wherever users keep it, and read its series into arrays."""
 
+import re
 from collections.abc import Iterable, Iterator
 from importlib import import_module
 from pathlib import Path
@@ -15,6 +16,7 @@ from datasets.utils import tqdm
 from .formats import load_format
 from .large_files import is_large, map_file, read_json
 from .series_column import BLOCK_ROWS, SeriesColumn, iter_cells, read_cell
+from .table_rows import plain_name
 from .table_writing import PARQUET
 from .tables import read_table
 
@@ -28,6 +30,7 @@ SPLIT_NAMES = {
     "test": "test",
 }
 TABLE_SUFFIXES = (".parquet", ".csv", ".tsv", ".json", ".jsonl")
+_READING_FLAG = re.compile(r" [A-Z][^.]* --(decimal|day-first|encoding|sheet)\b[^.]*\.")  # recipes have none
 ROWS_NAMED = 5
 KEPT_BYTES = 2**26  # series that take less stay in memory once they are checked
 
@@ -74,6 +77,16 @@ def require_columns(dataset: Dataset, columns: Iterable[str | None], split: str 
         raise ValueError(
             f"The {split} split has no column {', '.join(map(repr, missing))}; its columns are {dataset.column_names}."
         )
+
+
+def with_names(dataset: Dataset, names: Iterable[str | None]) -> Dataset:
+    """Give each of `names` to the one column that has it but for letter case and stray spaces."""
+    names = list(names)
+    for name in filter(None, names):
+        alike = [column for column in dataset.column_names if plain_name(column) == plain_name(name)]
+        if len(alike) == 1 and alike[0] not in names:
+            dataset = dataset.rename_column(alike[0], name)
+    return dataset
 
 
 def read_column(dataset: Dataset, column: str) -> list[Any]:
@@ -172,4 +185,5 @@ def _load_file(path: Path) -> Dataset:
         frame = read_json(path, lines=suffix == ".jsonl") if suffix in (".json", ".jsonl") else read_table(path)
         return Dataset.from_pandas(frame, preserve_index=False)
     except (ValueError, pa.ArrowTypeError) as error:
-        raise ValueError(str(error) if str(path) in str(error) else f"{path} cannot be read: {error}") from error
+        cause = _READING_FLAG.sub(" Save the file as UTF-8 text, with ISO dates and decimal points.", str(error))
+        raise ValueError(cause if str(path) in cause else f"{path} cannot be read: {cause}") from error

@@ -14,11 +14,9 @@ from tqdm import tqdm
 
 from .cells import Spelling, decimal_marks, present, share_of_dates, share_of_numbers
 from .table_parquet import ParquetFile, parquet_bytes
-from .table_rows import distinct_names, find_name, plain_name
+from .table_rows import distinct_names, find_name
 from .table_text import Layout, TextFile
 from .table_writing import EXCEL, PARQUET, replacing, write_chunks
-
-__all__ = ["Table", "TableFile", "plain_name", "read_chunks", "read_table", "unpacked_bytes", "write_table"]
 
 _TELLING_ROWS = 2_000  # enough to show a file's decimal mark
 
@@ -189,11 +187,13 @@ class TableFile:
                 bar.update(len(cells))
 
     def kinds(self, columns: Iterable[str]) -> dict[str, set[str]]:
-        """The types that all of each column's cells fit."""
+        """The types that all of each column's cells fit. What a later chunk shows of its dates holds for the first."""
         kinds = {column: self.first.kinds(column) for column in columns}
         if self.layout is not None and any(kinds.values()):
             for chunk in islice(self.chunks(), 1, None):
                 kinds = {column: fitting and fitting & chunk.kinds(column) for column, fitting in kinds.items()}
+                for column in (column for column in kinds if "date" in kinds[column]):
+                    chunk.spelling.settle(chunk.cells[column])
         elif isinstance(self._format, ParquetFile):
             return {column: {"own"} for column in kinds}
         return kinds
@@ -255,10 +255,12 @@ def unpacked_bytes(path: Path) -> int:
 
 
 def read_chunks(path: str | Path) -> Iterator[pd.DataFrame]:
-    """Read a table of any size as frames whose columns have the same types throughout."""
+    """Read a table of any size as frames whose columns have the same types throughout, with offsets as UTC."""
     file = TableFile(path)
     kinds = file.kinds(file.first.cells.columns)
-    return (chunk.typed(kinds) for chunk in file.chunks())
+    for frame in (chunk.typed(kinds) for chunk in file.chunks()):
+        zoned = frame.select_dtypes("datetimetz")
+        yield frame.assign(**{column: cells.dt.tz_convert("UTC") for column, cells in zoned.items()})
 
 
 def read_table(path: str | Path) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from tqdm import tqdm
 from ..models.series import read_series
 from .loading import load_series_dataset, read_column
 from .series_column import iter_cells, read_cell
-from .series_order import split_series
+from .series_order import on_grid, split_series
 from .table_parquet import ParquetFile
 from .table_rows import find_name, plain_name
 from .table_series import ID_SEPARATOR, Roles
@@ -161,7 +161,7 @@ class Unlabelled:
                 for series in split_series(keys, values):
                     name = f"Series {series.key!r}" if series.key else "The series"
                     try:
-                        channels = read_series(series.take(values)[0]).values
+                        channels = on_grid(series.index, read_series(series.take(values)[0]).values)
                     except ValueError as error:
                         raise ValueError(f"{name}: {error}") from None
                     ids = series.key.split(ID_SEPARATOR) if stream.roles.ids else []

@@ -14,11 +14,15 @@ import pyarrow.compute as pc
 from datasets import Dataset, DatasetInfo, Features, config
 from datasets.utils import tqdm
 
+from ..models.timeline import grid_places, spread
 from .loading import refuse_rows
+from .series_order import REPEATS, split_series
+from .table_series import Roles, find_time
+from .tables import Table
 
 PART_ROWS = 2**20  # of a data set, cut at a time; a longer recording is cut whole
 BLOCK_VALUES = 2**20
-REGULAR_SHARE = 0.9
+_TELLING_ROWS = 2_000  # enough to show which columns hold the time
 
 
 def cut_windows(
@@ -39,8 +43,9 @@ def cut_windows(
         table: A row per time and id. A `Dataset` is read a few recordings at a time.
         value_columns: The channels.
         length: Points per window.
-        time_column: Orders the rows; without it they are taken as they come. Times that a regular grid skips are gaps.
-        id_column: Tells recordings apart. No window spans two.
+        time_column: Orders the rows; by default it is found, as `Roles` finds it. Times that a regular grid skips are
+            gaps, and of two rows with one time the first counts.
+        id_column: Tells recordings apart, and is likewise found. No window spans two.
         keep_columns: Descriptions, attributes or groups. No window spans a change in any of them.
         stride: Points between windows' starts; by default `length`, so that they do not overlap.
         max_missing: Windows with a larger share of gaps are dropped.
@@ -49,6 +54,8 @@ def cut_windows(
     Returns:
         `series`, the window's first time in `time_column`, `id_column` and `keep_columns`.
     """
+    if not len(table):
+        raise ValueError("The table has no rows.")
     labels = list(dict.fromkeys(name for name in (id_column, *keep_columns) if name not in (None, time_column)))
     kept = [name for name in (time_column, *labels) if name]
     columns = table.column_names if isinstance(table, Dataset) else list(table.columns)
@@ -56,19 +63,27 @@ def cut_windows(
         raise ValueError(f"The table has no column {missing[0]!r}; its columns are {columns}.")
     if length < 2 or (stride is not None and stride < 1):
         raise ValueError(f"Windows need a length of at least 2 and a stride of at least 1, not {length} and {stride}.")
-    needed = list(dict.fromkeys([*value_columns, *kept]))
+    needed = columns
+    if id_column:
+        head = table.with_format("pandas")[:_TELLING_ROWS] if isinstance(table, Dataset) else table[:_TELLING_ROWS]
+        times = find_time(Table(head), time_column, [*value_columns, id_column])[1]
+        needed = list(dict.fromkeys([*value_columns, *kept, *times]))
     features = Features({name: table.features[name] for name in labels} if isinstance(table, Dataset) else {})
 
     def blocks() -> Iterator[pa.Table]:
         offset = 0
         for part in _parts(table, needed, id_column):
-            part = _checked(part, value_columns, time_column, id_column)
-            windows = _windows(
-                part, value_columns, length, time_column, id_column, labels, stride or length, max_missing
-            )
+            values = _numbers(part, value_columns)
+            keys = _keys(part, value_columns, time_column, id_column)
+            if time_column and part[time_column].dtype.kind not in "iuf":
+                part[time_column] = keys["time"]
+            if time_column:  # a row without a time lies between its neighbours
+                part[time_column] = part[time_column].ffill()
+            kinds = part.groupby(labels, dropna=False).ngroup().to_numpy() if labels else np.zeros(len(part))
+            windows = _windows(keys, values, kinds, length, stride or length, max_missing)
             while block := list(islice(windows, max(1, BLOCK_VALUES // (length * len(value_columns))))):
                 series, first_rows, starts = zip(*block, strict=True)
-                frame = part.loc[list(first_rows), kept].reset_index(drop=True).assign(series=list(series))
+                frame = part[kept].iloc[list(first_rows)].reset_index(drop=True).assign(series=list(series))
                 if start_column:
                     frame[start_column] = offset + np.array(starts)
                 yield pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
@@ -100,8 +115,8 @@ def _parts(table: pd.DataFrame | Dataset, columns: list[str], id_column: str | N
             name = None if pd.isna(entry["values"]) else entry["values"]
             sizes[name] += entry["counts"]
             blocks.setdefault(name, []).append(start)
-    names = list(sizes)
-    ends = np.flatnonzero(np.diff(np.cumsum(list(sizes.values())) // PART_ROWS)) + 1
+    names = sorted(sizes, key=_id_order)
+    ends = np.flatnonzero(np.diff(np.cumsum([sizes[name] for name in names]) // PART_ROWS)) + 1
     for group in tqdm(np.split(np.arange(len(names)), ends), "Cutting windows", delay=2, leave=False):
         ids, pieces = [names[index] for index in group], []
         for start in sorted({start for name in ids for start in blocks[name]}):
@@ -112,6 +127,12 @@ def _parts(table: pd.DataFrame | Dataset, columns: list[str], id_column: str | N
             piece = block.filter(inside).to_pandas(ignore_metadata=True)
             pieces.append(piece.set_axis(start + np.flatnonzero(inside.to_numpy())))
         yield pd.concat(pieces)
+
+
+def _id_order(name: object) -> tuple[int, str]:
+    """Recordings come in the order of their ids, 9 before 10, so that the order of the rows does not matter."""
+    text = "" if name is None else str(name)
+    return len(text), text
 
 
 def _as_dataset(blocks: Iterator[pa.Table], features: Features) -> Dataset:
@@ -130,62 +151,43 @@ def _as_dataset(blocks: Iterator[pa.Table], features: Features) -> Dataset:
     return Dataset(first, DatasetInfo(features=features), fingerprint=uuid.uuid4().hex)
 
 
-def _checked(
-    table: pd.DataFrame, value_columns: Sequence[str], time_column: str | None, id_column: str | None
-) -> pd.DataFrame:
-    """The table with numbers for values, in time order. Bad rows are named."""
-    for name in value_columns:
-        numbers = pd.to_numeric(table[name], errors="coerce").astype(float)
-        bad = table[name][(numbers.isna() & table[name].notna()) | np.isinf(numbers)]
-        refuse_rows({row: f"{cell!r} is not a finite number." for row, cell in bad.items()}, f"column {name!r}")
-        table[name] = numbers
-    if time_column:
-        if table[time_column].dtype.kind not in "iufM":
-            table[time_column] = pd.to_datetime(table[time_column], errors="coerce")
-        undated = dict.fromkeys(table.index[table[time_column].isna()], "It has no readable time.")
-        repeated = table.index[table.duplicated([name for name in (id_column, time_column) if name])]
-        faults = dict.fromkeys(repeated, "Its time occurs twice. Name the column that tells recordings apart.")
-        refuse_rows(faults | undated, f"column {time_column!r}")
-        table = table.sort_values(time_column, kind="stable")
-    return table
+def _numbers(part: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    """The columns as finite floats or NaN. Bad rows are named."""
+    table, numbers = Table(part), {}
+    for name in columns:
+        numbers[name] = cells = part[name].astype(float) if part[name].dtype.kind == "b" else table.numbers(name)
+        infinite = cells[np.isinf(cells)]
+        refuse_rows({row: f"{cell} is not a finite number." for row, cell in infinite.items()}, f"column {name!r}")
+    return pd.DataFrame(numbers)
+
+
+def _keys(part: pd.DataFrame, columns: Sequence[str], time_column: str | None, id_column: str | None) -> pd.DataFrame:
+    """`Roles.keys`. A time that nobody named, and that keeps repeating, leaves the rows in their own order."""
+    table = Table(part)
+    keys = Roles(table, columns, time_column, [id_column] if id_column else None).keys(table)
+    if time_column and "time" not in keys:
+        raise ValueError(f"Column {time_column!r} holds times of day alone. Name the column of dates.")
+    return keys[["id"]] if not time_column and keys.duplicated().mean() > REPEATS else keys
 
 
 def _windows(
-    table: pd.DataFrame,
-    value_columns: Sequence[str],
-    length: int,
-    time_column: str | None,
-    id_column: str | None,
-    labels: list[str],
-    stride: int,
-    max_missing: float,
+    keys: pd.DataFrame, table: pd.DataFrame, kinds: np.ndarray, length: int, stride: int, max_missing: float
 ) -> Iterator[tuple[object, int, int]]:
-    """Each window's values, its first row, and its position with the recordings laid end to end."""
-    offset = 0
-    if table.empty:
-        return
-    for _, recording in table.groupby(id_column, sort=False, dropna=False) if id_column else [(None, table)]:
-        places = _grid_places(recording[time_column], length) if time_column else np.arange(len(recording))
-        values = np.full((len(value_columns), places[-1] + 1), np.nan)
-        values[:, places] = recording[list(value_columns)].to_numpy().T
-        kinds = recording.groupby(labels, dropna=False).ngroup().to_numpy() if labels else np.zeros(len(recording))
-        for run in np.split(places, np.flatnonzero(np.diff(kinds)) + 1):
+    """Each window's values, the position of its first row, and its own with the recordings laid end to end."""
+    offset, array = 0, table.to_numpy()
+    for recording in sorted(split_series(keys, table), key=lambda recording: _id_order(recording.key)):
+        rows = recording.readings[0][recording.readings[0] >= 0]
+        if isinstance(recording.index, pd.DatetimeIndex):
+            places = grid_places(recording.index, length)
+        elif "time" in keys and "is_rank" not in keys:
+            places = grid_places(keys["time"].iloc[rows].interpolate(), length)
+        else:
+            places = np.arange(len(rows))
+        values = spread(array[rows].T, places)
+        for run in np.split(places, np.flatnonzero(np.diff(kinds[rows])) + 1):
             for start in range(run[0], run[-1] + 2 - length, stride):
                 window = values[:, start : start + length]
                 if np.isnan(window).mean() <= min(max_missing, 1 - 1 / window.size):
-                    first_row = recording.index[np.searchsorted(places, start)]
+                    first_row = rows[np.searchsorted(places, start)]
                     yield window[0] if len(window) == 1 else list(window), first_row, offset + start
         offset += places[-1] + 1
-
-
-def _grid_places(times: pd.Series, longest_gap: int) -> np.ndarray:
-    """Each sorted time's position on a grid of the usual step. Irregular times just follow one another."""
-    if len(times) < 2:
-        return np.arange(len(times))
-    steps = times.diff().iloc[1:]
-    multiples = (steps / steps.median()).to_numpy(float)
-    whole = np.maximum(1, multiples.round())
-    # The slack lets months and days of changing length count as one step.
-    if (np.abs(multiples - whole) < 0.15).mean() < REGULAR_SHARE:
-        return np.arange(len(times))
-    return np.r_[0, np.minimum(whole, longest_gap + 1).cumsum()].astype(int)

@@ -25,6 +25,7 @@ class InstructTSEditorConfig(InstructTSConfig):
         statements: What the descriptions say, a sentence for each level of each attribute.
         statement_attributes: The attribute of each statement, from 0. Statements of one attribute exclude each other.
         statement_flows: The flow network that knows each statement: 0, or one added by few-shot tuning.
+        paraphrases: The other ways to say each statement that training was given, which few-shot tuning rehearses.
         text_encoder: A sentence-transformers model, frozen and not stored here. `None` for attribute vectors, and
             empty for the decoder's default.
         text_encoder_revision: The commit of `text_encoder` that was used in training.
@@ -49,6 +50,7 @@ class InstructTSEditorConfig(InstructTSConfig):
     statements: list[str] = field(default_factory=list)
     statement_attributes: list[int] = field(default_factory=list)
     statement_flows: list[int] = field(default_factory=list)
+    paraphrases: dict[str, list[str]] = field(default_factory=dict)
     text_encoder: str | None = ""
     text_encoder_revision: str | None = None
     text_size: int = 0

@@ -1,7 +1,7 @@
 """From a request to the windows that a trained editor's networks take, and from their changes back to a series."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from .configuration_editor import MIN_LENGTH, InstructTSEditorConfig
 from .editing import EditRequest
 from .editor_units import Units
 from .editor_windows import cut, join, prepare, span_weights, window_starts
+from .timeline import SPARSEST_GRID, grid_places, spread
 
 
 @dataclass
@@ -25,6 +26,17 @@ class Job:
     factors: np.ndarray
     noise: np.ndarray
     held: np.ndarray  # (windows, 1, length): outside the span
+
+
+def with_gaps(request: EditRequest, longest_gap: int) -> tuple[EditRequest, np.ndarray | slice]:
+    """The request with NaN for its skipped timestamps, as training has them, and where its own points now are."""
+    if request.times is None or request.values is None:
+        return request, slice(None)
+    places = grid_places(request.times, longest_gap)
+    if places[-1] >= SPARSEST_GRID * len(places):
+        return request, slice(None)
+    span = request.span and (int(places[request.span[0]]), int(places[request.span[1] - 1]) + 1)
+    return replace(request, values=spread(request.values, places), span=span, times=None), places
 
 
 def plan(request: EditRequest, config: InstructTSEditorConfig) -> Job:

@@ -16,7 +16,7 @@ from .editing import EditRequest, EditResult
 from .editor_edits import WINDOWS_PER_PASS, edit_by_flow, edit_by_paper
 from .editor_encoders import InstructionEncoder, SeriesEncoder, StatementHead
 from .editor_flow import Flow
-from .editor_jobs import plan
+from .editor_jobs import plan, with_gaps
 from .editor_paper import TwoTokenDecoder, contrastive_loss
 from .editor_reading import read_instructions
 from .editor_text import BUNDLED, SentenceVectors, spelling_vectors
@@ -190,10 +190,14 @@ class InstructTSEditor(InstructTSPreTrainedModel):
             finally:
                 self.train()
         said = read_instructions(self, [request.instruction for request in requests])
-        jobs = [plan(request, self.config) for request in requests]
+        spaced = [with_gaps(request, self.config.length) for request in requests]
+        jobs = [plan(request, self.config) for request, _ in spaced]
         if self.config.decoder == "paper":
-            return edit_by_paper(self, jobs)
-        return edit_by_flow(self, jobs, [said[request.instruction] for request in requests])
+            results = edit_by_paper(self, jobs)
+        else:
+            results = edit_by_flow(self, jobs, [said[request.instruction] for request in requests])
+        pairs = zip(results, spaced, strict=True)
+        return [EditResult(result.values[:, places], result.applied) for result, (_, places) in pairs]
 
     def draw_levels(self, seed: int) -> np.ndarray:
         """A statement for each attribute, for what an instruction to generate leaves open."""

@@ -21,6 +21,37 @@ SECONDS = {
     "decade": 10 * YEAR,
 }
 SPARSEST_GRID = 10  # a regular grid may have this many slots for each dated point
+_REGULAR_SHARE = 0.9
+
+
+def grid_places(times: np.ndarray | pd.Index | pd.Series, longest_gap: int) -> np.ndarray:
+    """Each sorted time's position in what a network sees: on a grid of the usual step, with long gaps shortened.
+
+    Irregular times just follow one another, and Monday follows Friday in a daily series that has no weekends.
+    """
+    index = pd.Index(times)
+    values = (index.tz_convert(None) if getattr(index, "tz", None) else index).to_numpy()
+    steps = np.diff(values)
+    if (steps == steps[:1]).all() or not (usual := np.median(steps)):
+        return np.arange(len(values))
+    multiples = steps / usual
+    if values.dtype.kind == "M" and usual == np.timedelta64(1, "D"):
+        days = index.tz_localize(None).to_numpy().astype("datetime64[D]")
+        multiples = np.busday_count(days[:-1], days[1:]) if np.is_busday(days).all() else multiples
+    whole = np.maximum(1, multiples.round())
+    # The slack lets months and days of changing length count as one step.
+    if (np.abs(multiples - whole) < 0.15).mean() < _REGULAR_SHARE:
+        return np.arange(len(values))
+    return np.r_[0, np.minimum(whole, longest_gap + 1).cumsum()].astype(int)
+
+
+def spread(values: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """`(channels, time)` values at their rising `places`, with NaN between."""
+    if not len(places) or places[-1] < len(places):
+        return values
+    spaced = np.full((len(values), places[-1] + 1), np.nan)
+    spaced[:, places] = values
+    return spaced
 
 
 class Timeline:

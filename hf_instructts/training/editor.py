@@ -20,7 +20,8 @@ from .editor_examples import make_examples
 from .editor_few_shot import few_shot_trainer
 from .editor_rows import Rows, as_windows, read_rows, split_rows
 from .editor_trainer import EditorTrainer
-from .runs import build_model_card, check_output_dir, parse_arguments, public_name, save_run, train_or_resume
+from .run_card import build_model_card, public_name
+from .runs import check_output_dir, parse_arguments, save_run, train_or_resume
 
 logger = logging.getLogger(__name__)
 

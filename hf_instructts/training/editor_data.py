@@ -11,7 +11,7 @@ from torch import Tensor
 from ..data.conditions import Conditions, find_conditions, window_reader
 from ..data.templates import load_paraphrases
 from ..models.configuration_editor import MAX_LENGTH, InstructTSEditorConfig
-from ..models.editor_text import SentenceVectors
+from ..models.editor_text import SentenceVectors, sentence_key
 from ..models.editor_units import fit_units
 from ..models.modeling_editor import InstructTSEditor
 from .editor_arguments import EditorArguments
@@ -23,6 +23,14 @@ UNRELATED = (Path(__file__).parent / "unrelated.txt").read_text(encoding="utf-8"
 
 def paraphrases_of(args: EditorArguments) -> dict[str, list[str]]:
     return {} if args.paraphrases == "none" else load_paraphrases(args.paraphrases)
+
+
+def remember_paraphrases(config: InstructTSEditorConfig, args: EditorArguments) -> None:
+    """Add the run's paraphrases of the editor's statements to those that the config has."""
+    given = {sentence_key(sentence): texts for sentence, texts in paraphrases_of(args).items()}
+    for statement in config.statements:
+        if texts := [*config.paraphrases.get(statement, []), *given.get(sentence_key(statement), [])]:
+            config.paraphrases[statement] = list(dict.fromkeys(texts))[:MAX_PHRASINGS]
 
 
 def new_editor(train: Rows, validation: Rows, args: EditorArguments) -> tuple[InstructTSEditor, Conditions]:
@@ -49,6 +57,7 @@ def new_editor(train: Rows, validation: Rows, args: EditorArguments) -> tuple[In
     config.statement_flows = [0] * len(config.statements)
     if vectors is None:
         return InstructTSEditor(config).to(args.device), conditions
+    remember_paraphrases(config, args)
     config.text_size = vectors(UNRELATED, args.device).shape[1]
     if not Path(vectors.name).exists() and isinstance(
         cached := try_to_load_from_cache(vectors.name, "config.json"), str

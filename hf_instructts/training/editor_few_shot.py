@@ -13,7 +13,7 @@ from ..models.editor_edits import SOLVER_STEPS
 from ..models.editor_text import sentence_key, spelling_vectors
 from ..models.modeling_editor import InstructTSEditor
 from .editor_arguments import EditorArguments
-from .editor_data import mean_vectors, paraphrases_of
+from .editor_data import mean_vectors, remember_paraphrases
 from .editor_examples import make_examples
 from .editor_rows import Rows
 from .editor_trainer import EditorTrainer
@@ -33,13 +33,14 @@ def few_shot_trainer(base: InstructTSEditor, examples: Rows, args: EditorArgumen
     did. Its encoders rehearse on series that `base` generates. The paper's decoder follows the paper: each example is
     edited towards the known levels, and everything is tuned on the results.
     """
-    config, paraphrases = base.config, paraphrases_of(args)
+    config = base.config
     kinds, kind_of_row = distinct(examples.descriptions)
     sentences = [list(description.values()) for description in kinds]
     new = _new_statements(base, sentences)
     model = _with_statements(base, new).to(base.device)
-    others = {sentence_key(sentence): texts for sentence, texts in paraphrases.items()}
-    phrasings = [[text, *others.get(sentence_key(text), [])] for text in model.config.statements]
+    if config.text_encoder:
+        remember_paraphrases(model.config, args)
+    phrasings = [[text, *model.config.paraphrases.get(text, [])] for text in model.config.statements]
     if config.text_encoder:
         model.statement_vectors[len(config.statements) :] = mean_vectors(model, phrasings[len(config.statements) :])
     levels = np.stack([model.read("\n".join(texts)) for texts in sentences])[kind_of_row]

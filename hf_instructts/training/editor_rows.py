@@ -10,7 +10,7 @@ import numpy as np
 from datasets import Dataset
 
 from ..data.conditions import Description, read_descriptions
-from ..data.loading import read_column, read_series_column
+from ..data.loading import read_column, read_series_column, with_names
 from ..data.series_column import SeriesColumn
 from ..data.splits import hold_out, hold_out_by_columns
 from ..data.windows import cut_windows
@@ -32,7 +32,9 @@ class Rows:
 
 
 def as_windows(dataset: Dataset, args: Any, length: int | None) -> Dataset:
-    """A long table cut into windows of `length`, or any other data set as it is."""
+    """A long table cut into windows of `length`, or any other data set, with columns spelled as the flags are."""
+    single = [args.series_column, args.text_column, args.time_column, args.id_column, args.group_column]
+    dataset = with_names(dataset, [*single, *(args.value_columns or ()), *(args.attribute_columns or ())])
     if not args.value_columns:
         return dataset
     if not length:

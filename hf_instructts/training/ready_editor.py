@@ -13,7 +13,8 @@ from ..data.phrasings import parse_markup, read_marked_lines
 from ..data.phrasings.mixing import Mixer
 from ..models.configuration_component_editor import InstructTSComponentEditorConfig
 from ..models.modeling_component_editor import InstructTSComponentEditor
-from .runs import RunArguments, build_model_card, check_output_dir, parse_arguments, report, save_run, train_or_resume
+from .run_card import build_model_card
+from .runs import RunArguments, check_output_dir, parse_arguments, report, save_run, train_or_resume
 
 COMMAND = "instructts train ready_editor"
 _SHORTEST_ROW = 48

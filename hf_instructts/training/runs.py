@@ -38,7 +38,6 @@ __all__ = [
     "public_name",
     "report",
     "save_run",
-    "staged",
     "train_or_resume",
 ]
 

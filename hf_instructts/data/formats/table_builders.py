@@ -13,12 +13,11 @@ from datasets import Dataset
 
 from ..cells import parse_dates, parse_numbers
 from ..loading import refuse_rows
+from ..series_order import on_grid
 from ..tables import read_table
-from ..windows import _grid_places
 from .rows import collect
 
 FEWEST_STEPS = 4  # fewer numbered columns, such as address1 and address2, are no series
-LONGEST_GAP = 1000
 ROW_NUMBERS = ("", "Unnamed: 0", "index", "__index_level_0__")
 _STEP = re.compile(r"(\D*?|.*[_ ]|.*\D\.)(\d+(?:\.\d+)?)")
 _DATE = re.compile(r"\d{4}-\d\d(-\d\d.*)?|\d\d?[-/.]\d\d?[-/.]\d{2,4}")
@@ -147,17 +146,6 @@ def without_padding(values: np.ndarray) -> np.ndarray:
     """`(time,)` or `(channels, time)` values up to the last time that has one."""
     known = np.flatnonzero(~np.isnan(np.atleast_2d(values)).all(axis=0))
     return values[..., : known[-1] + 1] if len(known) else values
-
-
-def on_grid(times: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """`(channels, time)` values at sorted `times`, with NaN at the times that a regular grid skips."""
-    steps = np.diff(times)
-    if (steps == steps[:1]).all():
-        return values
-    places = _grid_places(pd.Series(times), LONGEST_GAP)
-    spread = np.full((len(values), places[-1] + 1), np.nan)
-    spread[:, places] = values
-    return spread
 
 
 def _with_header(frame: pd.DataFrame) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import pandas as pd
 from datasets import Dataset
 
 from ..loading import read_column
-from ..tables import plain_name
+from ..table_rows import plain_name
 from .table_builders import (
     ROW_NUMBERS,
     as_frame,

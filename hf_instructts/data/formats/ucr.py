@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from datasets import DatasetDict
 
+from ..series_order import on_grid
 from .files import import_extra, list_files, reading
 from .rows import collect
-from .table_builders import on_grid, without_padding
+from .table_builders import without_padding
 
 _NAME = re.compile(r"(.*?)(?:(?:^|_)(train|test))?", re.IGNORECASE)
 _NUMBERS = re.compile(rb"-?[\d.]+(e[-+]?\d+)?(\t(-?[\d.]+(e[-+]?\d+)?|nan)){3}", re.IGNORECASE)
