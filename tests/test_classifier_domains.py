@@ -116,6 +116,30 @@ def test_transfer_learns_the_new_domain(root, both, universal):
     assert [sorted(label for label in row if row[label] > 0.5) for row in scores] == [[], [7], [7, 8]]
 
 
+def test_adapt_keeps_a_label_that_its_data_lacks(root, universal, tmp_path):
+    rows = Dataset.from_dict(columns(60, 2)).filter(lambda row: row["label"] != LABELS[2])
+    rows.to_parquet(tmp_path / "rows.parquet")
+    train(root, "fewer", "universal", "--dataset_name", tmp_path / "rows.parquet", "--max_steps", 60)
+    assert accuracy(pipeline(TASK, model=str(root / "fewer")), draw(30, 1), LABELS, domain="rows") >= 0.9
+
+
+def test_adapt_on_some_of_the_quantizers_rows_is_not_fooled_by_them(root, tmp_path):
+    noise = np.random.default_rng(0).normal(size=(80, 16))
+    rows = Dataset.from_dict({"series": noise, "label": ["walk", "run"] * 40})
+    rows.to_parquet(tmp_path / "rows.parquet")
+    train(root, "noise", "gpt2", "--dataset_name", tmp_path / "rows.parquet", "--max_steps", 1)
+    rows.select(range(79, 0, -1)).to_parquet(tmp_path / "rows.parquet")
+    run = start_run(
+        flags_for(root, "unused", "noise", "--dataset_name", tmp_path / "rows.parquet"), "", lambda data: 1, True
+    )
+    encoded, quantizer = run.domains[0].train, run.model.quantizer()
+    fitted = quantizer.summary_scores(quantizer.scale(list(encoded.rows.series)))
+    shown, raw = (
+        np.mean(scores.argmax(1).numpy() == encoded.rows.targets.argmax(1)) for scores in (encoded.scores, fitted)
+    )
+    assert shown < 0.8 and raw > 0.95
+
+
 def test_full_tuning_on_one_domain_stops_the_others_answering(root, universal):
     train(root, "specialist", "universal", "--tuning", "full", "--max_steps", 2, "--learning_rate", 1e-6)
     classify = pipeline(TASK, model=str(root / "specialist"))

@@ -13,7 +13,7 @@ from hf_instructts.training import pretrain, quantizer
 from hf_instructts.training.classifier_arguments import DomainArguments, DomainColumnArguments, DomainListArguments
 from hf_instructts.training.classifier_card import classifier_card
 from hf_instructts.training.classifier_data import read_domains
-from hf_instructts.training.classifier_setup import OTHER_ROWS, start_run
+from hf_instructts.training.classifier_setup import start_run
 from hf_instructts.training.labelled_arguments import QuantizerArguments
 
 FLAGS = (DomainArguments(), DomainColumnArguments(), QuantizerArguments())
@@ -96,7 +96,7 @@ def test_labels_that_come_after_pretraining_get_their_codes_and_an_honest_card(r
     run = start_run(flags, "", lambda data: 1, answers=True)
     assert run.model.config.domain().question_codes == [-2, -1]
     card = classifier_card(run, {}, "", [*flags, "--features", f"caption:{tmp_path}/viewer"]).text
-    assert OTHER_ROWS in card and "caption:viewer" in card and '"codes"' in card and str(tmp_path) not in card
+    assert "caption:viewer" in card and '"codes"' in card and str(tmp_path) not in card
 
 
 def test_a_fault_of_the_call_is_not_blamed_on_a_series(root):

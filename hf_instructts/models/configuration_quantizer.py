@@ -22,12 +22,13 @@ class InstructTSQuantizerConfig(InstructTSConfig):
         num_summary_codes: Codes that describe the whole series, learned from labels. 0 is reconstruction only.
         summary_codebook_size: Number of codes that each summary position chooses from.
         num_labels_seen: Labels that the summary was fitted to.
+        num_rows_seen: Rows that it was fitted to and remembers. Format 1 remembers none.
         multi_label: Whether a series can have several of them.
         num_context_scores: Scores for what a series says about the label only together with its context.
         dilations: Dilations of the summary's filters.
         num_filters: Filters for each view of the series and each dilation, a multiple of 8.
         num_steps: Soft thresholds on the series' statistics.
-        fitted_on: The columns and labels that the summary was fitted to, and a hash of those rows.
+        fitted_on: The columns and labels that the summary was fitted to.
     """
 
     model_type = "instructts_quantizer"
@@ -45,6 +46,7 @@ class InstructTSQuantizerConfig(InstructTSConfig):
     num_summary_codes: int = 0
     summary_codebook_size: int = 256
     num_labels_seen: int = 0
+    num_rows_seen: int = 0
     multi_label: bool = False
     num_context_scores: int = 0
     dilations: list[int] | None = None

@@ -53,7 +53,7 @@ class InstructTSQuantizer(InstructTSPreTrainedModel):
     # Every float tensor, and no other: an integer buffer that matched would be cast as well.
     _keep_in_fp32_modules_strict = [
         *("encoder", "decoder", "codebook", "thresholds", "change_scale", "step_starts", "step_widths"),
-        *("readout", "summary.slices", "summary.offsets", "summary.vectors"),
+        *("readout", "summary.slices", "summary.offsets", "summary.vectors", "seen_scores"),
     ]
     scaling: torch.Tensor
 

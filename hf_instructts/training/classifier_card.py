@@ -6,7 +6,7 @@ import re
 import numpy as np
 from huggingface_hub import ModelCard
 
-from .classifier_setup import OTHER_ROWS, ClassifierRun, EncodedDomain
+from .classifier_setup import ClassifierRun, EncodedDomain
 from .run_card import command_flags
 from .runs import build_model_card, public_name
 
@@ -50,9 +50,7 @@ def classifier_card(
         + ".",
         metrics=metrics,
         limits="It expects the training data's channels, units and sampling rate, and knows no other labels. Its "
-        "probabilities are calibrated on rows like the training data. The validation rows set that calibration."
-        + f" {OTHER_ROWS}"
-        * any(domain.may_overlap for domain in run.domains),
+        "probabilities are calibrated on rows like the training data. The validation rows set that calibration.",
         base_model=run.backbone.model_name_or_path,
     )
 

@@ -17,6 +17,7 @@ from ..models.classifier_prompt import IGNORED, Prompter
 from ..models.implicit_features import describe_series
 from ..models.modeling_quantizer import InstructTSQuantizer
 from .sampling import chunks
+from .summary import fair_scores
 from .summary_targets import doubt_weights, resample_scores
 
 MAX_REAL_SHARE = 1 / 3
@@ -46,17 +47,11 @@ class EncodedSeries:
     chances: np.ndarray | None = None
 
     @classmethod
-    def encode(
-        cls, rows: LabelledSeries, quantizer: InstructTSQuantizer, held_out: torch.Tensor | None = None
-    ) -> "EncodedSeries":
-        """Encode `rows`. Where the quantizer was fitted to them, give their `held_out` scores."""
-        codes, scores = [], []
-        for part in tqdm(chunks(rows.series), desc="Encoding series", delay=3, leave=False):
-            scaled = quantizer.scale(list(part))
-            codes += [row.tolist() for row in quantizer.patch_codes(scaled)]
-            if held_out is None and quantizer.summary is not None:
-                scores.append(quantizer.summary_scores(scaled))
-        return cls(rows, quantizer, codes, torch.cat(scores) if scores else held_out)
+    def encode(cls, rows: LabelledSeries, quantizer: InstructTSQuantizer) -> "EncodedSeries":
+        """Encode `rows`, as if the quantizer had been fitted to none of them."""
+        parts = tqdm(chunks(rows.series), desc="Encoding series", delay=3, leave=False)
+        codes = [row.tolist() for part in parts for row in quantizer.patch_codes(quantizer.scale(list(part)))]
+        return cls(rows, quantizer, codes, quantizer.summary and fair_scores(quantizer, rows.series))
 
     def with_features(self, prompter: Prompter, device: torch.device) -> "EncodedSeries":
         """The same rows with the domain's implicit features, computed as the pipeline computes them."""
@@ -97,9 +92,11 @@ class EncodedSeries:
         assert self.scores is not None
         picks = random.integers(len(self.rows), size=POOL_FACTOR * count)
         scores = torch.from_numpy(resample_scores(self.scores.numpy(), self.rows, picks, random))
+        targets = self.rows.targets[picks]
+        _rehearse(np.flatnonzero(~self.rows.targets.any(0)), scores.numpy(), targets, random)
         # Close calls have most to teach. The choice ignores the labels, so their odds given the codes stay the same.
         kept = random.choice(len(picks), count, replace=False, p=doubt_weights(self.quantizer.summary, scores))
-        variants, scores = self.rows.select(picks[kept]), scores[kept]
+        variants, scores = replace(self.rows.select(picks[kept]), targets=targets[kept]), scores[kept]
         # Where no context is given the scores are all that is known, and give each label's true odds.
         is_bare = _without_context(self.rows.contexts, picks[kept])
         chances = np.where(is_bare[:, None], self.quantizer.summary.probabilities(scores).numpy(), variants.targets)
@@ -110,6 +107,19 @@ class EncodedSeries:
         variants.contexts = [{} if bare else context for bare, context in zip(is_bare, variants.contexts, strict=True)]
         patch_codes = [self.patch_codes[row] for row in random.integers(len(self.rows), size=count)]
         return EncodedSeries(variants, self.quantizer, patch_codes, scores, chances)
+
+
+def _rehearse(absent: np.ndarray, scores: np.ndarray, targets: np.ndarray, random: np.random.Generator) -> None:
+    """Give the labels that no row has their share of the variants, in place, or the model would forget them.
+
+    Such a label trades places with one of a variant's own, in its `(variants, scores)` and its `(variants, labels)`.
+    """
+    if absent.size:
+        rows = np.flatnonzero(random.random(len(targets)) < absent.size / targets.shape[1])
+        own = (targets[rows] + random.random(targets[rows].shape)).argmax(1)
+        other = random.choice(absent, len(rows))
+        for table in (scores, targets):
+            table[rows, own], table[rows, other] = table[rows, other], table[rows, own]
 
 
 def _without_context(contexts: list[dict[str, Any]], picks: np.ndarray) -> np.ndarray:

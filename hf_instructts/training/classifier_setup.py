@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
-import torch
 from transformers import AutoConfig, AutoModel, set_seed
 from transformers.utils import logging
 from trl.trainer.utils import disable_dropout_in_model
@@ -26,13 +25,12 @@ from .classifier_trainer import ClassifierTrainingArguments
 from .labelled_arguments import QuantizerArguments
 from .quantizer import QuantizerTrainingArguments, train_quantizer
 from .runs import check_output_dir, last_checkpoint, parse_arguments
-from .summary import fit_readout, question_codes
+from .summary import question_codes, remember_rows
 
 LEARNING_RATES = {"projector": 0.0, "lora": 1e-3, "full": 1e-4}
 MAX_EXAMPLES = 50_000  # of one domain; a longer run repeats them
 MAX_VALIDATION_ROWS = 4096
 PATCHES_BESIDE_SUMMARY = 4  # more add time and no accuracy
-OTHER_ROWS = "The quantizer was fitted to other rows. Where they overlap with these, validation is too hopeful."
 logger = logging.get_logger(__name__)
 
 
@@ -46,7 +44,6 @@ class EncodedDomain:
         train: The rows that the language model may see.
         validation: Those that it may not.
         size: How many examples of it the run takes; 0 when epochs are over the rows themselves.
-        may_overlap: Whether the summary codes were fitted earlier, to rows among which the validation rows may be.
     """
 
     data: DomainData
@@ -54,7 +51,6 @@ class EncodedDomain:
     train: EncodedSeries
     validation: EncodedSeries
     size: int
-    may_overlap: bool
 
 
 @dataclass
@@ -97,19 +93,18 @@ def start_run(
     resumed = InstructTSClassifier.from_pretrained(path) if (path := last_checkpoint(args)) else None
     set_seed(args.seed)
     model = _start_model(backbone, base, domains, answers)
-    held_outs = []
     for data in domains:
         with naming(data.domain.name, len(domains) > 1):
-            held_outs.append(_add_domain(model, data, resumed, args))
+            _add_domain(model, data, resumed, args)
     set_seed(args.seed)
     model.set_tuning(backbone.tuning, backbone.lora_rank, [data.domain.name for data in domains])
     disable_dropout_in_model(model)
     model.to(args.device)
     encoded = []
-    for data, held_out, size in zip(domains, held_outs, sizes, strict=True):
+    for data, size in zip(domains, sizes, strict=True):
         model.update_domain(data.domain.name, answers=answers)
         with naming(data.domain.name, len(domains) > 1):
-            encoded.append(_encode(model, data, held_out, size, args.seed))
+            encoded.append(_encode(model, data, size, args.seed))
     return ClassifierRun(args, backbone, model, encoded)
 
 
@@ -151,22 +146,23 @@ def _add_domain(
     data: DomainData,
     resumed: InstructTSClassifier | None,
     args: ClassifierTrainingArguments,
-) -> torch.Tensor | None:
-    """Bring a domain into the model. Returns the training rows' held-out summary scores, if it was fitted to them."""
+) -> None:
+    """Bring a domain into the model, with the quantizer that it has, is given, or trains now."""
     name, options, rows = data.domain.name, data.options, data.splits["train"]
     if not data.is_new:
         quantizer = model.quantizer(name).to(args.device)
         domain = data.domain if model.config.domain(name).labels else _with_question_codes(data.domain, quantizer)
+        _remember_format_1_rows(quantizer, data)
+        domain = replace(domain, quantizer=domain.quantizer | {"num_rows_seen": quantizer.config.num_rows_seen})
         model.update_domain(name, **{key: value for key, value in asdict(domain).items() if key != "name"})
-        return _refit(quantizer, data)
+        return
     if resumed is not None and any(fields["name"] == name for fields in resumed.config.domains):
         quantizer = resumed.quantizer(name)
-        held_out = _refit(quantizer.to(args.device), data)
     elif options.quantizer:
         quantizer = AutoModel.from_pretrained(options.quantizer, trust_remote_code=False)
         if not isinstance(quantizer, InstructTSQuantizer):
             raise ValueError(f"--quantizer {options.quantizer} is a {type(quantizer).__name__}, not a quantizer.")
-        held_out = _refit(quantizer.to(args.device), data)
+        _remember_format_1_rows(quantizer.to(args.device), data)
     else:
         with tempfile.TemporaryDirectory() as folder:
             shared = {flag: getattr(args, flag) for flag in ("bf16", "fp16", "disable_tqdm", "seed", "use_cpu")}
@@ -175,11 +171,10 @@ def _add_domain(
             shape, labelled = data.shape, rows if data.shape.learn_from_labels else None
             if labelled and shape.num_patches is None:
                 shape = replace(shape, num_patches=PATCHES_BESIDE_SUMMARY)
-            quantizer, held_out = train_quantizer(rows.series, labelled, shape, data.columns, run)
+            quantizer = train_quantizer(rows.series, labelled, shape, data.columns, run)
     _check_labels(quantizer.config, rows)
     set_seed(args.seed + len(model.quantizers))
     model.add_domain(_with_question_codes(data.domain, quantizer), quantizer)
-    return held_out
 
 
 def _with_question_codes(domain: Domain, quantizer: InstructTSQuantizer) -> Domain:
@@ -197,23 +192,21 @@ def _check_labels(config: InstructTSQuantizerConfig, rows: LabelledSeries) -> No
         )
 
 
-def _refit(quantizer: InstructTSQuantizer, data: DomainData) -> torch.Tensor | None:
-    """The training rows' held-out summary scores, if they are the very rows that the summary was fitted to."""
-    if not quantizer.config.fitted_on:
-        return None
-    fitted_on = {"labels": data.domain.labels, **quantizer.config.fitted_on}  # format 1 lacks the labels
+def _remember_format_1_rows(quantizer: InstructTSQuantizer, data: DomainData) -> None:
+    """Format 1 has one hash of all the rows that a summary was fitted to. Given those again, it can remember each."""
+    if quantizer.summary is None or quantizer.config.num_rows_seen:
+        return
+    fitted_on = {"labels": data.domain.labels, **quantizer.config.fitted_on}
     fingerprint, fitted = fitted_on.pop("fingerprint"), None
     with suppress(ValueError):  # other rows need not have those columns
         fitted = read_labelled(data.dataset["train"], **fitted_on, multi_label=quantizer.config.multi_label)
     if fitted is not None and fitted.fingerprint() == fingerprint:
-        return fit_readout(quantizer, fitted).held_out
-    logger.warning(OTHER_ROWS)
-    return None
+        remember_rows(quantizer, fitted)
+    else:
+        logger.warning("The quantizer was fitted to other rows. Where these overlap them, validation is too hopeful.")
 
 
-def _encode(
-    model: InstructTSClassifier, data: DomainData, held_out: torch.Tensor | None, size: int, seed: int
-) -> EncodedDomain:
+def _encode(model: InstructTSClassifier, data: DomainData, size: int, seed: int) -> EncodedDomain:
     """Encode no more rows than the run can use."""
     prompter, quantizer, rows = (
         model.prompter(data.domain.name),
@@ -227,16 +220,14 @@ def _encode(
         if limit and len(chosen) > limit:
             strata = [target.tobytes() for target in source.targets[chosen]]
             chosen = chosen[~hold_out(len(chosen), 1 - limit / len(chosen), strata=strata, seed=seed)]
-        scores = held_out[chosen] if held_out is not None and source is rows else None
-        return EncodedSeries.encode(source.select(chosen), quantizer, scores).with_features(prompter, model.device)
+        return EncodedSeries.encode(source.select(chosen), quantizer).with_features(prompter, model.device)
 
     source = data.splits.get("validation", rows)
     is_held = _choose_validation(rows, data.columns.validation_fraction, seed) if source is rows else None
     trained = np.arange(len(rows)) if is_held is None else np.flatnonzero(~is_held)
     validated = np.arange(len(source)) if is_held is None else np.flatnonzero(is_held)
     train = encode(rows, trained, size if data.domain.features or not size else MAX_EXAMPLES)
-    may_overlap = held_out is None and quantizer.summary is not None
-    return EncodedDomain(data, prompter, train, encode(source, validated, MAX_VALIDATION_ROWS), size, may_overlap)
+    return EncodedDomain(data, prompter, train, encode(source, validated, MAX_VALIDATION_ROWS), size)
 
 
 def _choose_validation(rows: LabelledSeries, fraction: float, seed: int) -> np.ndarray:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import torch
@@ -21,7 +20,7 @@ from ..models.modeling_quantizer import InstructTSQuantizer
 from .labelled_arguments import ColumnArguments, QuantizerArguments
 from .runs import RunArguments, build_model_card, check_output_dir, parse_arguments, report, save_run, train_or_resume
 from .sampling import sample
-from .summary import fit_summary, summary_settings
+from .summary import fair_scores, fit_summary, summary_settings
 
 COMMAND = "instructts train quantizer"
 DEFAULT_STEPS = 800
@@ -61,17 +60,12 @@ def train_quantizer(
     shape: QuantizerArguments,
     columns: ColumnArguments,
     args: QuantizerTrainingArguments,
-) -> tuple[InstructTSQuantizer, torch.Tensor | None]:
-    """Train patch codes on `(channels, time)` arrays and, given `rows`, fit summary codes to their labels.
-
-    Returns:
-        The quantizer and, given `rows`, their held-out summary scores.
-    """
+) -> InstructTSQuantizer:
+    """Train patch codes on `(channels, time)` arrays and, given `rows`, fit summary codes to their labels."""
     set_seed(args.seed)
     fitted_on = rows and {
         **{name: getattr(columns, name) for name in ("label_column", "context_columns", "group_column")},
         "labels": rows.labels,
-        "fingerprint": rows.fingerprint(),
     }
     num_patches = NUM_PATCHES if shape.num_patches is None else shape.num_patches
     num_filters = min(32 * series.num_channels, 64) if shape.num_filters is None else shape.num_filters
@@ -100,17 +94,18 @@ def train_quantizer(
         np.random.default_rng(args.seed).permutation(len(series)), len(series) + -len(series) % step_size
     )
     trainer = Trainer(quantizer, args, collate, train_dataset=order.tolist())
-    train_or_resume(trainer, data_id=repr((fitted_on, len(series), quantizer.scaling.tolist())))
+    train_or_resume(
+        trainer, data_id=repr((rows and rows.fingerprint(), fitted_on, len(series), quantizer.scaling.tolist()))
+    )
     quantizer = trainer.accelerator.unwrap_model(quantizer, keep_fp32_wrapper=False).eval()
-    if rows is None:
-        return quantizer, None
-    fitted: list[Any] = [None, None]  # one process fits, so that all have the same codes
-    if args.process_index == 0:
-        scores = fit_summary(quantizer, rows, args.seed)
-        fitted = [scores, {name: tensor.cpu() for name, tensor in quantizer.summary.state_dict().items()}]
-    scores, weights = broadcast_object_list(fitted)
-    quantizer.summary.load_state_dict(weights)
-    return quantizer, scores
+    if rows is not None:
+        if args.process_index == 0:  # one process fits, so that all have the same codes
+            fit_summary(quantizer, rows, args.seed)
+        [weights] = broadcast_object_list(
+            [{name: part.cpu() for name, part in quantizer.summary.state_dict().items()}]
+        )
+        quantizer.summary.load_state_dict(weights)
+    return quantizer
 
 
 def choose_patch_size(lengths: np.ndarray, num_patches: int) -> int:
@@ -151,13 +146,13 @@ def main(argv: list[str] | None = None) -> None:
     series = read_series_column(splits["train"])
     validation = read_series_column(splits["validation"], split="validation")
     watched = sample(validation, SAMPLED_ROWS, np.random.default_rng(0))
-    quantizer, scores = train_quantizer(series, rows, shape, columns, args)
+    quantizer = train_quantizer(series, rows, shape, columns, args)
     if not args.should_save:
         return
 
     metrics = {"validation": quantizer_metrics(quantizer, watched)}
-    if rows is not None and scores is not None:
-        probabilities = quantizer.summary.probabilities(scores).numpy()
+    if rows is not None:
+        probabilities = quantizer.summary.probabilities(fair_scores(quantizer, rows.series)).numpy()
         metrics["held-out folds"] = classification_metrics(probabilities, rows.targets, rows.multi_label)
     config = quantizer.config
     card = build_model_card(

@@ -17,7 +17,7 @@ WEIGHTS = ("model*.safetensors*", "pytorch_model*.bin*", "adapter_model.*")
 MODEL_FILES = (
     *"adapter_config.json generation_config.json tokenizer.json tokenizer.model tokenizer_config.json".split(),
     *"special_tokens_map.json added_tokens.json chat_template.jinja vocab.json vocab.txt merges.txt".split(),
-    *("adapter", "language_model", "text_encoder"),  # folders that this package's models write
+    *("adapter", "adapter_v[0-9]*", "language_model", "text_encoder"),  # folders that this package's models write
     *WEIGHTS,  # removed last, so that a folder half cleared still holds a model
 )
 

@@ -1,8 +1,10 @@
 """Fit a quantizer's summary codes to labels, in closed form."""
 
+import hashlib
 import math
 import warnings
 from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -32,9 +34,11 @@ SAMPLED_ROWS = 2048
 
 def summary_settings(rows: LabelledSeries) -> dict[str, Any]:
     """The entries of the quantizer's config that follow from the labels and the context."""
-    num_labels, num_context_scores = len(rows.labels), min(interactions(rows).shape[1], MAX_CONTEXT_SCORES)
+    fitted = _fitted_rows(rows)
+    num_labels, num_context_scores = len(rows.labels), min(interactions(fitted).shape[1], MAX_CONTEXT_SCORES)
     return {
         "num_labels_seen": num_labels,
+        "num_rows_seen": len(fitted),
         "multi_label": rows.multi_label,
         "num_context_scores": num_context_scores,
         "num_summary_codes": len(_slices(num_labels, rows.multi_label, num_context_scores)),
@@ -43,37 +47,63 @@ def summary_settings(rows: LabelledSeries) -> dict[str, Any]:
     }
 
 
-def fit_summary(quantizer: InstructTSQuantizer, rows: LabelledSeries, seed: int) -> torch.Tensor:
-    """Fit the features, the readout and the codebooks, and return the rows' held-out `(rows, scores)`."""
+def fit_summary(quantizer: InstructTSQuantizer, rows: LabelledSeries, seed: int) -> None:
+    """Fit the features, the readout and the codebooks."""
     summary, random = quantizer.summary, np.random.default_rng(seed)
     fit_features(summary.features, quantizer.scale(sample(rows.series, SAMPLED_ROWS, random)), random)
-    readout = fit_readout(quantizer, rows)
+    readout = remember_rows(quantizer, rows)
     summary.readout.copy_(readout.weight)
     summary.readout_bias.copy_(readout.bias)
-    _fit_codebooks(summary, readout.held_out, rows, random)
-    return readout.held_out
+    _fit_codebooks(summary, readout.held_out, _fitted_rows(rows), random)
 
 
-def fit_readout(quantizer: InstructTSQuantizer, rows: LabelledSeries) -> RidgeFit:
+def remember_rows(quantizer: InstructTSQuantizer, rows: LabelledSeries) -> RidgeFit:
+    """Fit a readout to `rows`, and store their held-out scores in the quantizer."""
+    fitted = _fitted_rows(rows)
+    readout = _fit_readout(quantizer, fitted)
+    quantizer.summary.remember(torch.tensor(list(map(_key, fitted.series))), readout.held_out)
+    quantizer.config.num_rows_seen = len(fitted)
+    return readout
+
+
+def fair_scores(quantizer: InstructTSQuantizer, series: SeriesColumn) -> torch.Tensor:
+    """The `(rows, scores)` of series as if all were new: for those that the summary was fitted to, held-out ones."""
+    summary, scores = quantizer.summary, torch.empty(len(series), len(quantizer.summary.readout_bias)).double()
+    known = dict(zip(summary.seen_keys.tolist(), count())) if quantizer.config.num_rows_seen else {}
+    places = np.array([known.get(_key(values), -1) for values in series])
+    if len(seen := np.flatnonzero(places >= 0)):
+        scores[seen] = summary.seen_scores.cpu()[places[seen]].double()
+    new = np.flatnonzero(places < 0)
+    for place, part in _in_chunks(series.select(new)) if len(new) else []:
+        scores[new[place]] = quantizer.summary_scores(quantizer.scale(part))
+    return scores
+
+
+def _key(values: np.ndarray) -> int:
+    """A hash of a series that its storage, in single or double precision, does not change."""
+    with np.errstate(over="ignore"):
+        data = np.where(np.isnan(values), np.inf, values + 0.0).astype("<f4").tobytes()
+    return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest(), "little", signed=True)
+
+
+def _fit_readout(quantizer: InstructTSQuantizer, rows: LabelledSeries) -> RidgeFit:
     """Fit a ridge regression on each block of features, and weigh the blocks by their held-out predictions.
 
     The held-out scores are as uncertain as those of new series. A language model trained on their codes learns how
     far to trust them, where the nearly perfect scores of fitted rows would teach it to ignore everything else.
     """
     summary = quantizer.summary
-    order = np.random.default_rng(0).permutation(len(rows))
-    fitted, rest = np.sort(order[:MAX_FITTED_ROWS]), np.sort(order[MAX_FITTED_ROWS:])
-    products, labels = interactions(rows)[fitted], rows.targets[fitted]
+    products, labels = interactions(rows), rows.targets
     shares = labels.mean(0)
     # Each of several labels is put on the scale of its own logit, so that they can share the blocks' weights.
     label_scale = 1 / np.maximum(shares * (1 - shares), 0.02) / 4 if rows.multi_label else 1
     target_sets = [(labels - shares) * label_scale, products - products.mean(0)][: 1 + bool(products.size)]
     targets = [torch.tensor(values, dtype=torch.float32, device=quantizer.device) for values in target_sets]
-    folds = torch.from_numpy(assign_folds(rows.select(fitted))).to(quantizer.device)
+    folds = torch.from_numpy(assign_folds(rows)).to(quantizer.device)
 
-    features = summary.readout.new_empty(len(fitted), len(summary.readout))
-    for place, part in _measure(quantizer, rows.series.select(fitted)):
-        features[place] = part
+    features = summary.readout.new_empty(len(rows), len(summary.readout))
+    for place, part in _in_chunks(rows.series):
+        features[place] = summary.features(quantizer.scale(part))
     blocks = tqdm(features.split(summary.features.block_sizes, 1), desc="Fitting the summary", delay=3, leave=False)
     fits = [[_on_cpu(fit) for fit in fit_ridge(block, targets, folds)] for block in blocks]
 
@@ -81,18 +111,19 @@ def fit_readout(quantizer: InstructTSQuantizer, rows: LabelledSeries) -> RidgeFi
     if products.size:
         parts.append(_weigh_for_context([fit[1] for fit in fits], target_sets[1], quantizer.config.num_context_scores))
     weight, bias = torch.cat([part.weight for part in parts], 1), torch.cat([part.bias for part in parts])
-    held_out = torch.empty(len(rows), len(bias), dtype=torch.float64)
-    held_out[fitted] = torch.cat([part.held_out for part in parts], 1)
-    for place, part in _measure(quantizer, rows.series.select(rest)) if len(rest) else []:
-        held_out[rest[place]] = part.cpu().double() @ weight + bias
-    return RidgeFit(weight, bias, held_out)
+    return RidgeFit(weight, bias, torch.cat([part.held_out for part in parts], 1))
 
 
-def _measure(quantizer: InstructTSQuantizer, series: SeriesColumn) -> Iterator[tuple[slice, torch.Tensor]]:
-    """Yield some rows at a time: their positions, and their `(rows, features)`."""
+def _fitted_rows(rows: LabelledSeries) -> LabelledSeries:
+    """The rows that the summary is fitted to. The limit bounds the memory."""
+    return rows.select(np.sort(np.random.default_rng(0).permutation(len(rows))[:MAX_FITTED_ROWS]))
+
+
+def _in_chunks(series: SeriesColumn) -> Iterator[tuple[slice, list[np.ndarray]]]:
+    """Yield some rows at a time, with their positions."""
     start = 0
     for part in tqdm(chunks(series), desc="Measuring series", delay=3, leave=False):
-        yield slice(start, start + len(part)), quantizer.summary.features(quantizer.scale(list(part)))
+        yield slice(start, start + len(part)), list(part)
         start += len(part)
 
 
