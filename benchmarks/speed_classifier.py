@@ -16,7 +16,7 @@ from transformers.pytorch_utils import Conv1D
 from hf_instructts.training import classifier as recipe
 from hf_instructts.training.classifier_trainer import ClassifierTrainingArguments
 
-TRAINING_ROWS, STEPS = 100, 150
+TRAINING_ROWS, STEPS = 100, 250
 VARIANTS = {
     "2 layers": "--num_layers 2",
     "16 patches": "--num_patches 16",

@@ -41,9 +41,8 @@ def main(argv: list[str] | None = None) -> None:
 
 
 def default_steps(data: DomainData) -> int:
-    """A domain's share of a run. More labels, and text, take longer to learn; more rows do not."""
-    steps = 150 if data.only_names_a_code() else 250
-    return steps + min(8 * max(0, len(data.domain.labels) - 6), 750)
+    """A domain's share of a run. More labels take longer to learn; more rows do not."""
+    return 250 + min(8 * max(0, len(data.domain.labels) - 6), 750)
 
 
 def _training_examples(domain: EncodedDomain, seed: int) -> Dataset:
