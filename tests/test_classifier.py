@@ -153,6 +153,12 @@ def test_a_row_alone_equals_the_row_in_a_padded_batch(with_context, cases):
         assert one == pytest.approx(together, abs=1e-5)
 
 
+def test_skipped_timestamps_are_gaps(with_context):
+    dated = pd.Series(draw(1, 0)[0][:16], pd.date_range("2024-01-01", periods=16, freq="h"))
+    gappy = dated.mask(dated.index.hour.isin([4, 5, 6]))
+    assert with_context(gappy.dropna()) == with_context(gappy.to_numpy()) != with_context(gappy.dropna().to_numpy())
+
+
 def test_a_context_that_gives_its_row_away_is_seldom_shown(with_context):
     data = Dataset.from_dict(columns(60, 0) | {"id": list(range(60))})
     for column, shown in (("side", range(1500, 1501)), ("id", range(60, 301))):

@@ -7,11 +7,10 @@ from datetime import timedelta, timezone
 import numpy as np
 import pandas as pd
 
-from ..models.timeline import SPARSEST_GRID, grid_places, spread
+from ..models.timeline import SPARSEST_GRID
 
 REPEATS = 0.05  # the share of rows that may give another value for a time
 _MOST_READINGS = 5
-_LONGEST_GAP = 1000
 # One zone for each rule of daylight saving, and then the other offsets under those rules.
 _RULES = ("Europe/Berlin", "Europe/London", "Europe/Helsinki", "America/New_York", "Australia/Sydney", "NZ")
 _ZONES = (
@@ -109,11 +108,6 @@ def _in_order(key: str, rows: np.ndarray, times: pd.Index, keys: pd.DataFrame, v
     spaced = np.full((len(readings), slots[-1] + 1), -1)
     spaced[:, slots] = readings
     return SeriesRows(key, pd.RangeIndex(slots[-1] + 1), spaced, copies)
-
-
-def on_grid(times: np.ndarray | pd.Index, values: np.ndarray) -> np.ndarray:
-    """`(channels, time)` values at sorted `times`, with NaN at the times that a regular grid skips."""
-    return spread(values, grid_places(times, _LONGEST_GAP))
 
 
 def _slots(counts: np.ndarray) -> np.ndarray:

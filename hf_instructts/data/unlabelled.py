@@ -13,9 +13,10 @@ from datasets import Dataset
 from tqdm import tqdm
 
 from ..models.series import read_series
+from ..models.timeline import on_grid
 from .loading import load_series_dataset, read_column
 from .series_column import iter_cells, read_cell
-from .series_order import on_grid, split_series
+from .series_order import split_series
 from .table_parquet import ParquetFile
 from .table_rows import find_name, plain_name
 from .table_series import ID_SEPARATOR, Roles

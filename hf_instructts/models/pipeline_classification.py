@@ -7,6 +7,7 @@ import torch
 from .implicit_features import check_features
 from .pipeline_base import SeriesPipeline
 from .series import read_series
+from .timeline import on_grid
 
 
 class TimeSeriesClassificationPipeline(SeriesPipeline):
@@ -71,7 +72,9 @@ class TimeSeriesClassificationPipeline(SeriesPipeline):
             context = {column: row[column] for column in columns}
             for column in context.keys() & example["class_names"].keys():
                 context[column] = dict(enumerate(example["class_names"][column])).get(context[column])
-        return {"values": read_series(example["series"]).values, "context": context}
+        series = read_series(example["series"])
+        values = series.values if series.times is None else on_grid(series.times, series.values)
+        return {"values": values, "context": context}
 
     def _forward(self, examples: list[dict], domain: str | None = None, return_sentence: bool = False) -> list[dict]:
         series, contexts = ([example[key] for example in examples] for key in ("values", "context"))

@@ -22,6 +22,7 @@ SECONDS = {
 }
 SPARSEST_GRID = 10  # a regular grid may have this many slots for each dated point
 _REGULAR_SHARE = 0.9
+_LONGEST_GAP = 1000
 
 
 def grid_places(times: np.ndarray | pd.Index | pd.Series, longest_gap: int) -> np.ndarray:
@@ -52,6 +53,12 @@ def spread(values: np.ndarray, places: np.ndarray) -> np.ndarray:
     spaced = np.full((len(values), places[-1] + 1), np.nan)
     spaced[:, places] = values
     return spaced
+
+
+def on_grid(times: np.ndarray | pd.Index, values: np.ndarray) -> np.ndarray:
+    """`(channels, time)` values at sorted `times`, with NaN at the times that a regular grid skips."""
+    places = grid_places(times, _LONGEST_GAP)
+    return spread(values, places) if len(places) and places[-1] < SPARSEST_GRID * len(places) else values
 
 
 class Timeline:

@@ -7,8 +7,7 @@ import numpy as np
 from huggingface_hub import ModelCard
 
 from .classifier_setup import ClassifierRun, EncodedDomain
-from .run_card import command_flags
-from .runs import build_model_card, public_name
+from .run_card import build_model_card, command_flags, public_name
 
 
 def split_name(run: ClassifierRun, domain: EncodedDomain, split: str) -> str:

@@ -15,7 +15,7 @@ from ..models.configuration_classifier import MLP_SIZES, Domain
 from ..models.implicit_features import check_features, feature_settings
 from .classifier_arguments import DomainArguments, DomainColumnArguments, DomainListArguments
 from .labelled_arguments import ColumnArguments, QuantizerArguments
-from .runs import public_name
+from .run_card import public_name
 from .summary import MAX_LABEL_CODES
 
 MAX_LABELS_NAMED = 100

@@ -18,7 +18,8 @@ from ..evaluation.quantization import plot_quantizer, quantizer_metrics
 from ..models.configuration_quantizer import InstructTSQuantizerConfig
 from ..models.modeling_quantizer import InstructTSQuantizer
 from .labelled_arguments import ColumnArguments, QuantizerArguments
-from .runs import RunArguments, build_model_card, check_output_dir, parse_arguments, report, save_run, train_or_resume
+from .run_card import build_model_card
+from .runs import RunArguments, check_output_dir, parse_arguments, report, save_run, train_or_resume
 from .sampling import sample
 from .summary import fair_scores, fit_summary, summary_settings
 

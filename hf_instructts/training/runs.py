@@ -18,7 +18,7 @@ from transformers import PreTrainedModel, Trainer, TrainerCallback, TrainingArgu
 from transformers.trainer_utils import rotate_checkpoints
 from trl import TrlParser
 
-from .run_card import build_model_card, command_flags, public_name
+from .run_card import command_flags
 from .run_files import (
     complete_checkpoints,
     finish_saving,
@@ -28,18 +28,6 @@ from .run_files import (
     staged,
     write_errors,
 )
-
-__all__ = [
-    "RunArguments",
-    "build_model_card",
-    "check_output_dir",
-    "last_checkpoint",
-    "parse_arguments",
-    "public_name",
-    "report",
-    "save_run",
-    "train_or_resume",
-]
 
 _DECIDE_THE_RESULT = (
     "learning_rate max_steps num_train_epochs seed data_seed train_batch_size world_size gradient_accumulation_steps "

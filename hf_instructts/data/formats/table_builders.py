@@ -11,9 +11,9 @@ import pandas as pd
 import pyarrow as pa
 from datasets import Dataset
 
+from ...models.timeline import on_grid
 from ..cells import parse_dates, parse_numbers
 from ..loading import refuse_rows
-from ..series_order import on_grid
 from ..tables import read_table
 from .rows import collect
 
