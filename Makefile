@@ -8,7 +8,7 @@ demo: install
 		--output out/co2_edited.csv --plot out/co2_edited.png
 
 test: install
-	HF_HUB_DISABLE_TELEMETRY=1 $(BIN)/pytest
+	HF_HUB_DISABLE_TELEMETRY=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

@@ -20,8 +20,9 @@ from .sampling import chunks
 from .summary import fair_scores
 from .summary_targets import doubt_weights, resample_scores
 
-MAX_REAL_SHARE = 1 / 3
-POOL_FACTOR = 10
+MAX_REAL_SHARE = 0.15
+POOL_FACTOR, POOL_VALUES = 50, 2**24
+DOUBT_SHARE = 0.8
 VIEWS_PER_SHARER = 4
 QUESTIONS_PER_EXAMPLE = 3
 ROWS_PER_OPENING = 16
@@ -90,12 +91,13 @@ class EncodedSeries:
         Variants teach it only what the summary says, however few rows there are.
         """
         assert self.scores is not None
-        picks = random.integers(len(self.rows), size=POOL_FACTOR * count)
+        pool = max(count, min(POOL_FACTOR * count, POOL_VALUES // self.scores.shape[1]))
+        picks = random.integers(len(self.rows), size=pool)
         scores = torch.from_numpy(resample_scores(self.scores.numpy(), self.rows, picks, random))
         targets = self.rows.targets[picks]
         _rehearse(np.flatnonzero(~self.rows.targets.any(0)), scores.numpy(), targets, random)
         # Close calls have most to teach. The choice ignores the labels, so their odds given the codes stay the same.
-        kept = random.choice(len(picks), count, replace=False, p=doubt_weights(self.quantizer.summary, scores))
+        kept = random.choice(pool, count, replace=False, p=doubt_weights(self.quantizer.summary, scores, DOUBT_SHARE))
         variants, scores = replace(self.rows.select(picks[kept]), targets=targets[kept]), scores[kept]
         # Where no context is given the scores are all that is known, and give each label's true odds.
         is_bare = _without_context(self.rows.contexts, picks[kept])

@@ -78,11 +78,11 @@ def resample_scores(
     return expected[picks] + noise
 
 
-def doubt_weights(summary: Summary, scores: torch.Tensor) -> np.ndarray:
-    """A weight for each of `(rows, scores)`. They sum to 1, and half of that goes by how close a call the row is."""
+def doubt_weights(summary: Summary, scores: torch.Tensor, share: float = 0.5) -> np.ndarray:
+    """A weight for each of `(rows, scores)`. They sum to 1, of which `share` goes by how close a call the row is."""
     chances = summary.probabilities(scores).numpy()
     doubt = (chances * (1 - chances)).sum(1) + 1e-9
-    return (doubt / doubt.sum() + 1 / len(doubt)) / 2
+    return share * doubt / doubt.sum() + (1 - share) / len(doubt)
 
 
 def _as_numbers(values: Sequence[Any]) -> np.ndarray:
