@@ -59,7 +59,7 @@ universal = Experiment("Universal", (HAR, FETAL), 0.1, BRIEF)
 pretrained = universal.but("pre-training", "--max_steps 80", method="pretrain")
 paper = tenth[HAR].but("patch codes only", PATCHES_ONLY, test_rows=1000)
 paper_pretrained = replace(pretrained, flags=f"{BRIEF} --learn_from_labels false --max_steps 80")
-fetal = tenth[FETAL].but("summary codes", "--num_layers 2 --max_steps 120")
+fetal = tenth[FETAL].but("summary codes", "--num_layers 2 --max_steps 120", seeds=1)
 fetal_paper = tenth[FETAL].but("patch codes only", PATCHES_ONLY)
 few = fetal_paper.but("patch codes only", "--max_steps 60", rows=48, test_rows=64)
 ecg = Experiment("series only", ("ecg_ptbxl",), flags=BRIEF)
@@ -90,10 +90,9 @@ TABLES: dict[str, list[Experiment]] = {
     "domains": [
         *tenth.values(),
         universal,
-        universal.but("Universal after pre-training", base=pretrained),
-        tenth[HAR].but("Adapt from Universal", base=universal),
-        *(tenth[name].but("Transfer from Universal", base=universal) for name in (DIGITS, EPILEPSY)),
-        universal.but("Universal of four", sets=SETS, seeds=1),
+        universal.but("Universal after pre-training", base=pretrained, seeds=1),
+        tenth[HAR].but("Adapt from Universal", base=universal, seeds=1),
+        *(tenth[name].but("Transfer from Universal", base=universal, seeds=1) for name in (DIGITS, EPILEPSY)),
     ],
     "features": [
         *(

@@ -153,6 +153,13 @@ def test_a_row_alone_equals_the_row_in_a_padded_batch(with_context, cases):
         assert one == pytest.approx(together, abs=1e-5)
 
 
+def test_every_summary_code_is_taught_however_easy_the_task(trained):
+    quantizer = trained[1].quantizer()
+    encoded = EncodedSeries.encode(read_labelled(Dataset.from_dict(columns(60, 0))), quantizer)
+    taught = {codes[-1] for codes in encoded.variants(4000, np.random.default_rng(0)).codes()}
+    assert len(taught) > 0.95 * quantizer.config.summary_codebook_size
+
+
 def test_skipped_timestamps_are_gaps(with_context):
     dated = pd.Series(draw(1, 0)[0][:16], pd.date_range("2024-01-01", periods=16, freq="h"))
     gappy = dated.mask(dated.index.hour.isin([4, 5, 6]))

@@ -18,7 +18,7 @@ from ..models.implicit_features import describe_series
 from ..models.modeling_quantizer import InstructTSQuantizer
 from .sampling import chunks
 from .summary import fair_scores
-from .summary_targets import doubt_weights, resample_scores
+from .summary_targets import cover_codes, doubt_weights, resample_scores
 
 MAX_REAL_SHARE = 0.15
 POOL_FACTOR, POOL_VALUES = 50, 2**24
@@ -101,7 +101,8 @@ class EncodedSeries:
         variants, scores = replace(self.rows.select(picks[kept]), targets=targets[kept]), scores[kept]
         # Where no context is given the scores are all that is known, and give each label's true odds.
         is_bare = _without_context(self.rows.contexts, picks[kept])
-        chances = np.where(is_bare[:, None], self.quantizer.summary.probabilities(scores).numpy(), variants.targets)
+        is_drawn = is_bare | cover_codes(self.quantizer.summary, scores, random)
+        chances = np.where(is_drawn[:, None], self.quantizer.summary.probabilities(scores).numpy(), variants.targets)
         if variants.multi_label:
             variants.targets = random.random(chances.shape) < chances
         else:

@@ -13,11 +13,12 @@ from sklearn.utils.extmath import randomized_svd
 
 from ..data.labelled import LabelledSeries
 from ..models.classifier_prompt import is_missing, spell
-from ..models.quantizer_summary import Summary
+from ..models.quantizer_summary import SOFTNESS, Summary
 
 COMPONENTS_PER_COLUMN = 8
 MAX_INTERACTIONS = 512
 NUM_FOLDS = 20
+LESSONS_PER_CODE = 8
 
 
 def interactions(rows: LabelledSeries) -> np.ndarray:
@@ -83,6 +84,24 @@ def doubt_weights(summary: Summary, scores: torch.Tensor, share: float = 0.5) ->
     chances = summary.probabilities(scores).numpy()
     doubt = (chances * (1 - chances)).sum(1) + 1e-9
     return share * doubt / doubt.sum() + (1 - share) / len(doubt)
+
+
+def cover_codes(summary: Summary, scores: torch.Tensor, random: np.random.Generator) -> np.ndarray:
+    """Overwrite some of `(rows, scores)` with the label scores that rare codes stand for, and return a mask of them.
+
+    On an easy task few rows are close calls, and a language model that never meets their codes answers them at random.
+    """
+    is_changed, size, labels = np.zeros(len(scores), bool), summary.vectors.shape[1], summary.num_labels
+    if summary.multi_label:  # its labels' codes are alike, so each teaches all
+        return is_changed
+    codes = summary.codes(scores)[:, 0].cpu().numpy()
+    counts = np.bincount(codes, minlength=size)
+    rare = random.permutation(np.arange(size).repeat((LESSONS_PER_CODE - counts).clip(0)))[: len(scores) // 2]
+    rows = random.choice(len(scores), len(rare), replace=False, p=counts[codes] / counts[codes].sum())
+    centres = (summary.vectors[0] - summary.offsets[0]).cpu().double() @ summary.slices[0].cpu().double().pinverse()
+    scores[rows, :labels] = SOFTNESS * centres[rare, :labels].clamp_min(1e-6).log()
+    is_changed[rows] = True
+    return is_changed
 
 
 def _as_numbers(values: Sequence[Any]) -> np.ndarray:
