@@ -68,9 +68,8 @@ def rows(options: Namespace) -> list[dict]:
             plain = plain_speed(sorted(set(test["label"])))
             add("The plain way", plain["predict_per_s"], yardstick)
             flags = [f"--dataset_name={files[0]}", f"--output_dir={folder}/whole", f"--max_steps={STEPS}"]
-            rate = (
-                STEPS * ClassifierTrainingArguments.per_device_train_batch_size / seconds(lambda: recipe.main(flags))
-            )
+            examples = STEPS * ClassifierTrainingArguments.per_device_train_batch_size
+            rate = examples / seconds(lambda: recipe.main(flags))
     for name, value in {"the whole recipe": rate, "the plain way": plain["train_per_s"]}.items():
         table.append({"Call": f"Training: {name}", "Series a second": f"{value:.3g}"})
     return table

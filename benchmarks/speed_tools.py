@@ -114,7 +114,7 @@ def labelled(shape: str, size: int, seed: int) -> Dataset:
 
 def classifier(data: Path, output: Path, flags: str = "") -> Any:
     """The pipeline of a classifier that the recipe has made, with one training step of each kind."""
-    flags += " --max_steps 1 --quantizer_steps 1 --save_strategy no --eval_strategy no --disable_tqdm"
+    flags += " --max_steps 1 --quantizer_steps 1 --save_strategy no --eval_strategy no --disable_tqdm true"
     with redirect_stdout(io.StringIO()):
         recipe.main([f"--dataset_name={data}", f"--output_dir={output}", "--overwrite_output_dir", *flags.split()])
     return pipeline("time-series-classification", model=str(output), device="cpu")

@@ -190,7 +190,7 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
                 prompter.check_length(quantizer.count_codes(values.shape[1]), context)
         settings = prompter.domain
         features: list[dict[str, str]] = [{}] * len(arrays)
-        codes = quantizer.encode(arrays) if arrays else []
+        codes = quantizer.all_codes(quantizer.scale(arrays))
         if settings.features:
             words = [prompter.describe(context) for context in contexts]
             features = describe_series(settings.features, arrays, settings.task, words, self.device)

@@ -144,12 +144,16 @@ class InstructTSQuantizer(InstructTSPreTrainedModel):
     def encode(self, series: Any) -> Any:
         """Return the `(codes,)` of one series in its own units, or a list of them for a list or a 3-D array."""
         is_one = is_one_series(series) and getattr(series, "ndim", 0) != 3
-        scaled = self.scale([read_series(item).values for item in ([series] if is_one else series)])
-        codes = self.patch_codes(scaled)
-        if self.summary is not None:
-            summaries = self.summary_codes(self.summary_scores(scaled))
-            codes = [torch.cat(parts) for parts in zip(codes, summaries, strict=True)]
+        codes = self.all_codes(self.scale([read_series(item).values for item in ([series] if is_one else series)]))
         return codes[0] if is_one else codes
+
+    def all_codes(self, scaled: Sequence[np.ndarray]) -> list[torch.Tensor]:
+        """The `(codes,)` of each scaled series: its patch codes, then any summary codes."""
+        codes = self.patch_codes(scaled)
+        if self.summary is None or not codes:
+            return codes
+        summaries = self.summary_codes(self.summary_scores(scaled))
+        return [torch.cat(parts) for parts in zip(codes, summaries, strict=True)]
 
     @torch.no_grad()
     def decode(self, codes: Any, length: int | None = None) -> np.ndarray:

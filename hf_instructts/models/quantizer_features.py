@@ -20,6 +20,7 @@ MAX_POSITIONS = 1024
 # Inputs are rounded to this grid and the filters are small integers, so every response is an exact integer in
 # float32. Counts of responses above a threshold then do not depend on the batch, the device or the order of sums.
 GRID, LIMIT = 1024, 64
+CACHED_RESPONSES = 2**20  # about what fits a CPU's cache; it changes no result
 
 
 class SeriesFeatures(nn.Module):
@@ -50,7 +51,7 @@ class SeriesFeatures(nn.Module):
         """Map scaled `(channels, time)` arrays, NaN where missing, to `(batch, sum(block_sizes))` features."""
         features = self.thresholds.new_empty(len(series), sum(self.block_sizes))
         filters = self.filters.float()
-        positions = 65_536 if features.is_cuda else 256  # what fits the CPU's cache
+        positions = 65_536 if features.is_cuda else CACHED_RESPONSES // filters.shape[:-1].numel()
         positions = min(positions, 2**21 // filters.shape[-1])
         for rows, values, gaps in self.by_length(series):
             parts = values.split(max(1, positions // min(values.shape[-1], MAX_POSITIONS)))
