@@ -1,9 +1,10 @@
-"""The experiments of classification.py, in tables. Each differs from its table's first row as its name says."""
+"""The experiments of classification.py, in tables."""
 
 from dataclasses import dataclass, replace
 
 SETS = ("har", "spoken_arabic_digits", "epilepsy", "fetal_heart_rate")
 HAR, DIGITS, EPILEPSY, FETAL = SETS
+SMOL = "--model_name_or_path HuggingFaceTB/SmolLM2-135M-Instruct"
 MINIROCKET, COMMONEST = "minirocket", "commonest"
 
 
@@ -46,7 +47,7 @@ def ablations(base: Experiment, seeds: int) -> list[Experiment]:
         "linear projector": "--projector linear",
         "codebook of 32": "--codebook_size 32",
         "16 patches": "--num_patches 16",
-        "SmolLM2-135M": "--model_name_or_path HuggingFaceTB/SmolLM2-135M-Instruct",
+        "SmolLM2-135M": SMOL,
     }
     return [base, *(base.but(name, flags, seeds=seeds) for name, flags in changes.items())]
 
@@ -65,9 +66,16 @@ few = fetal_paper.but("patch codes only", "--max_steps 60", rows=48, test_rows=6
 ecg = Experiment("series only", ("ecg_ptbxl",), flags=BRIEF)
 AGE_SEX = "--context_columns age sex"
 alarm = Experiment("with context", ("shapes",), flags="--label_column alarm", seeds=1)
+machine = alarm.but("with context", "--context_columns machine")
 
 TABLES: dict[str, list[Experiment]] = {
-    "context": [alarm.but("with context", "--context_columns machine"), alarm.but("without")],
+    "context": [
+        machine,
+        alarm.but("without"),
+        machine.but("with context, one layer", "--num_layers 1"),
+        machine.but("with context, frozen language model", "--tuning projector"),
+        machine.but("with context, SmolLM2-135M", SMOL),
+    ],
     "accuracy": [
         row for name in (*SETS, "ArrowHead") for row in with_minirocket(Experiment("default", (name,), seeds=1))
     ],

@@ -44,7 +44,7 @@ class DomainData:
     shape: QuantizerArguments
 
     def only_names_a_code(self) -> bool:
-        """Whether one summary code holds each answer. One layer can put that in words; combining tokens takes two."""
+        """Whether one summary code holds each answer. The language model then only has to put it in words."""
         has_summary = self.shape.learn_from_labels
         if not self.is_new:
             has_summary = bool(self.domain.quantizer["num_summary_codes"])

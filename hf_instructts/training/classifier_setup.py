@@ -126,11 +126,6 @@ def _start_model(
     if base is not None:
         if layers and layers != base.num_layers:
             raise ValueError(f"--num_layers is {layers}, and the checkpoint to go on from has {base.num_layers}.")
-        if layers is None and base.num_layers == 1 and any(data.domain.text_names for data in domains):
-            raise ValueError(
-                "The checkpoint has one layer, which cannot learn to combine codes with context or features. "
-                "Train it again with --num_layers 2."
-            )
         model = InstructTSClassifier.from_pretrained(backbone.model_name_or_path)
     else:
         if layers is None:
