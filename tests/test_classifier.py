@@ -54,7 +54,8 @@ def trained(root, request):
 
 @pytest.fixture(scope="module")
 def with_context(root):
-    train(root, "context", "qwen3", "--max_steps", 160, "--label_column", "alarm", "--context_columns", "side")
+    flags = ["--max_steps", 200, "--learning_rate", 4e-3, "--label_column", "alarm", "--context_columns", "side"]
+    train(root, "context", "qwen3", *flags)
     return pipeline(TASK, model=str(root / "context"), device="cpu")
 
 

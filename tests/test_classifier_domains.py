@@ -52,7 +52,7 @@ def pretrained(root, both):
 
 @pytest.fixture(scope="module")
 def universal(root, both, pretrained):
-    train(root, "universal", "pretrained", *both[:3], "--max_steps", 120)  # the settings come from the checkpoint
+    train(root, "universal", "pretrained", *both[:3], "--max_steps", 200, "--learning_rate", 4e-3)  # with its settings
     return pipeline(TASK, model=str(root / "universal"))
 
 
