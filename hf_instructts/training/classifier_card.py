@@ -42,7 +42,7 @@ def classifier_card(
         command=command,
         argv=list(map(_without_inner_paths, command_flags(argv))),
         task="time-series-classification",
-        summary=f"A language model of {model.config.num_layers} layers that reads series as codes, trained from "
+        summary=f"A {model.config.num_layers}-layer language model that reads series as codes, trained from "
         f"`{public_name(run.backbone.model_name_or_path)}` (tuning: {run.backbone.tuning}).\n\n" + "\n".join(lines),
         usage=usage,
         data="; ".join(f"{len(series):,} series of up to {series.lengths.max():,} steps" for series in trained_on)
