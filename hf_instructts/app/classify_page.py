@@ -16,7 +16,8 @@ _PLOTTED_CHANNELS = 12
 
 def add_classify_page(classify: Any) -> None:
     """Lay the page out, and wire its controls to the pipeline `classify`."""
-    domains = {d["name"]: d["context_columns"] for d in classify.model.config.domains if d["answers"]}
+    config = classify.model.config
+    domains = {name: config.domain(name).context_columns for name in config.answering}
     if not domains:
         raise ValueError("The model answers for no domain yet. Train a classifier from it first.")
     first = next(iter(domains))

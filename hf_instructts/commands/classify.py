@@ -73,7 +73,7 @@ def _choose_domain(model: str, name: str | None) -> Domain:
     config = AutoConfig.from_pretrained(model)
     if not isinstance(config, InstructTSClassifierConfig):
         raise ValueError(f"--model needs a classifier, and {model} is of type {config.model_type!r}.")
-    offered = [domain["name"] for domain in config.domains or [] if domain["answers"]]
+    offered = config.answering
     if name not in offered and (name is not None or len(offered) != 1):
         raise ValueError(
             f"Name one of the model's domains with --domain: {', '.join(offered)}."

@@ -117,10 +117,15 @@ class InstructTSClassifierConfig(InstructTSConfig):
         names = [SHARED_ADAPTER, *(domain["adapter"] for domain in self.domains or [])]
         return list(dict.fromkeys(names)) if self.tuning == "lora" else []
 
+    @property
+    def answering(self) -> list[str]:
+        """The names of the domains that the model answers for."""
+        return [domain["name"] for domain in self.domains or [] if domain["answers"]]
+
     def domain_index(self, name: str | None = None) -> int:
         """The position of a domain. A model that has, or answers for, only one needs no name."""
         names = [domain["name"] for domain in self.domains or []]
-        choices = [domain["name"] for domain in self.domains or [] if domain["answers"]] or names
+        choices = self.answering or names
         if name is None and len(choices) == 1:
             return names.index(choices[0])
         if name not in names:

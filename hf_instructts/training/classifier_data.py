@@ -44,11 +44,9 @@ class DomainData:
     shape: QuantizerArguments
 
     def only_names_a_code(self) -> bool:
-        """Whether one summary code holds each answer. The language model then only has to put it in words."""
+        """Whether one summary code will hold each answer of a new domain, for the language model to put in words."""
         has_summary = self.shape.learn_from_labels
-        if not self.is_new:
-            has_summary = bool(self.domain.quantizer["num_summary_codes"])
-        elif self.options.quantizer:
+        if self.options.quantizer:
             config = AutoConfig.from_pretrained(self.options.quantizer, trust_remote_code=False)
             has_summary = bool(getattr(config, "num_summary_codes", 0))
         shares_codes = self.domain.multi_label and len(self.domain.labels) > MAX_LABEL_CODES

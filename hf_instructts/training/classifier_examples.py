@@ -10,7 +10,6 @@ import pandas as pd
 import torch
 from datasets import Dataset
 from torch.nn.utils.rnn import pad_sequence
-from transformers.utils.logging import tqdm
 
 from ..data.labelled import LabelledSeries
 from ..models.classifier_prompt import IGNORED, Prompter
@@ -50,8 +49,8 @@ class EncodedSeries:
     @classmethod
     def encode(cls, rows: LabelledSeries, quantizer: InstructTSQuantizer) -> "EncodedSeries":
         """Encode `rows`, as if the quantizer had been fitted to none of them."""
-        parts = tqdm(chunks(rows.series), desc="Encoding series", delay=3, leave=False)
-        codes = [row.tolist() for part in parts for row in quantizer.patch_codes(quantizer.scale(list(part)))]
+        parts = chunks(rows.series, "Encoding series")
+        codes = [row.tolist() for _, part in parts for row in quantizer.patch_codes(quantizer.scale(part))]
         return cls(rows, quantizer, codes, quantizer.summary and fair_scores(quantizer, rows.series))
 
     def with_features(self, prompter: Prompter, device: torch.device) -> "EncodedSeries":

@@ -217,10 +217,12 @@ def _encode(model: InstructTSClassifier, data: DomainData, size: int, seed: int)
             chosen = chosen[~hold_out(len(chosen), 1 - limit / len(chosen), strata=strata, seed=seed)]
         return EncodedSeries.encode(source.select(chosen), quantizer).with_features(prompter, model.device)
 
-    source = data.splits.get("validation", rows)
-    is_held = _choose_validation(rows, data.columns.validation_fraction, seed) if source is rows else None
-    trained = np.arange(len(rows)) if is_held is None else np.flatnonzero(~is_held)
-    validated = np.arange(len(source)) if is_held is None else np.flatnonzero(is_held)
+    if "validation" in data.splits:
+        source = data.splits["validation"]
+        trained, validated = np.arange(len(rows)), np.arange(len(source))
+    else:
+        source, is_held = rows, _choose_validation(rows, data.columns.validation_fraction, seed)
+        trained, validated = np.flatnonzero(~is_held), np.flatnonzero(is_held)
     train = encode(rows, trained, size if data.domain.features or not size else MAX_EXAMPLES)
     return EncodedDomain(data, prompter, train, encode(source, validated, MAX_VALIDATION_ROWS), size)
 

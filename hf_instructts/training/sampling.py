@@ -1,6 +1,9 @@
 """Take series from a data set a bounded amount at a time, however large it is."""
 
+from collections.abc import Iterator
+
 import numpy as np
+from transformers.utils.logging import tqdm
 
 from ..data.series_column import SeriesColumn
 
@@ -8,10 +11,12 @@ CHUNK_ROWS, CHUNK_VALUES = 256, 2**22
 SAMPLE_VALUES = 2**24
 
 
-def chunks(series: SeriesColumn) -> list[SeriesColumn]:
-    """Consecutive parts, none of them read yet."""
-    size = _rows_within(series, CHUNK_ROWS, CHUNK_VALUES)
-    return [series[start : start + size] for start in range(0, len(series), size)]
+def chunks(series: SeriesColumn, activity: str) -> Iterator[tuple[slice, list[np.ndarray]]]:
+    """Yield consecutive rows with their positions, under a progress bar named `activity`."""
+    size = _rows_within(series, CHUNK_ROWS, CHUNK_VALUES) if len(series) else 1
+    for start in tqdm(range(0, len(series), size), desc=activity, delay=3, leave=False):
+        place = slice(start, start + size)
+        yield place, list(series[place])
 
 
 def sample(series: SeriesColumn, rows: int, random: np.random.Generator) -> list[np.ndarray]:

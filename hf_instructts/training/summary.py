@@ -3,7 +3,6 @@
 import hashlib
 import math
 import warnings
-from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
@@ -74,7 +73,7 @@ def fair_scores(quantizer: InstructTSQuantizer, series: SeriesColumn) -> torch.T
     if len(seen := np.flatnonzero(places >= 0)):
         scores[seen] = summary.seen_scores.cpu()[places[seen]].double()
     new = np.flatnonzero(places < 0)
-    for place, part in _in_chunks(series.select(new)) if len(new) else []:
+    for place, part in chunks(series.select(new), "Measuring series"):
         scores[new[place]] = quantizer.summary_scores(quantizer.scale(part))
     return scores
 
@@ -102,7 +101,7 @@ def _fit_readout(quantizer: InstructTSQuantizer, rows: LabelledSeries) -> RidgeF
     folds = torch.from_numpy(assign_folds(rows)).to(quantizer.device)
 
     features = summary.readout.new_empty(len(rows), len(summary.readout))
-    for place, part in _in_chunks(rows.series):
+    for place, part in chunks(rows.series, "Measuring series"):
         features[place] = summary.features(quantizer.scale(part))
     blocks = tqdm(features.split(summary.features.block_sizes, 1), desc="Fitting the summary", delay=3, leave=False)
     fits = [[_on_cpu(fit) for fit in fit_ridge(block, targets, folds)] for block in blocks]
@@ -117,14 +116,6 @@ def _fit_readout(quantizer: InstructTSQuantizer, rows: LabelledSeries) -> RidgeF
 def _fitted_rows(rows: LabelledSeries) -> LabelledSeries:
     """The rows that the summary is fitted to. The limit bounds the memory."""
     return rows.select(np.sort(np.random.default_rng(0).permutation(len(rows))[:MAX_FITTED_ROWS]))
-
-
-def _in_chunks(series: SeriesColumn) -> Iterator[tuple[slice, list[np.ndarray]]]:
-    """Yield some rows at a time, with their positions."""
-    start = 0
-    for part in tqdm(chunks(series), desc="Measuring series", delay=3, leave=False):
-        yield slice(start, start + len(part)), list(part)
-        start += len(part)
 
 
 def _weigh_for_labels(fits: list[RidgeFit], labels: torch.Tensor, multi_label: bool) -> RidgeFit:
