@@ -24,7 +24,7 @@ from hf_instructts.data.loading import load_series_dataset
 from hf_instructts.data.synthetic import build_synthetic
 from hf_instructts.data.templates import HEART_RATE, load_paraphrases
 from hf_instructts.evaluation.edit_suite import EditSuite
-from hf_instructts.models.configuration_editor import TEXT_ENCODERS
+from hf_instructts.models.editor.configuration_editor import TEXT_ENCODERS
 from hf_instructts.training.editor import train_editor
 from hf_instructts.training.editor_arguments import EditorArguments
 from hf_instructts.training.runs import parse_arguments

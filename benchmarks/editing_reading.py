@@ -14,12 +14,12 @@ from transformers import set_seed
 from hf_instructts import InstructTSEditor
 from hf_instructts.data.synthetic import build_synthetic
 from hf_instructts.data.templates import load_paraphrases
-from hf_instructts.models.configuration_editor import TEXT_ENCODERS
+from hf_instructts.models.editor.configuration_editor import TEXT_ENCODERS
+from hf_instructts.training.editor.data import new_editor
+from hf_instructts.training.editor.examples import sentence_examples
+from hf_instructts.training.editor.rows import read_rows
+from hf_instructts.training.editor.trainer import sample_sentences
 from hf_instructts.training.editor_arguments import EditorArguments
-from hf_instructts.training.editor_data import new_editor
-from hf_instructts.training.editor_examples import sentence_examples
-from hf_instructts.training.editor_rows import read_rows
-from hf_instructts.training.editor_trainer import sample_sentences
 
 STEPS = 1000
 

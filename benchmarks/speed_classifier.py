@@ -14,7 +14,7 @@ from transformers import pipeline
 from transformers.pytorch_utils import Conv1D
 
 from hf_instructts.training import classifier as recipe
-from hf_instructts.training.classifier_trainer import ClassifierTrainingArguments
+from hf_instructts.training.classifier.trainer import ClassifierTrainingArguments
 
 TRAINING_ROWS, STEPS = 100, 250
 VARIANTS = {

@@ -16,12 +16,11 @@ import pandas as pd
 from transformers import pipeline
 
 import hf_instructts
-from hf_instructts.models.component_edits import Job, apply_edits
-from hf_instructts.models.edit import Edit
-from hf_instructts.models.editing import EditRequest
-from hf_instructts.models.read_places import Place
-from hf_instructts.models.read_quantities import Amount, Choice
-from hf_instructts.models.timeline import Timeline
+from hf_instructts.core.timeline import Timeline
+from hf_instructts.edits.apply import Job, apply_edits
+from hf_instructts.edits.edit import Amount, Choice, Edit
+from hf_instructts.edits.requests import EditRequest
+from hf_instructts.models.component_editor.grammars.places import Place
 
 TOLERANCE = 0.05  # of the norm of the wanted change
 

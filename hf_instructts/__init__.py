@@ -5,17 +5,17 @@ from pathlib import Path
 from transformers import AutoConfig, AutoModel
 from transformers.pipelines import PIPELINE_REGISTRY
 
-from .models.configuration_classifier import InstructTSClassifierConfig
-from .models.configuration_component_editor import InstructTSComponentEditorConfig
-from .models.configuration_editor import InstructTSEditorConfig
-from .models.configuration_quantizer import InstructTSQuantizerConfig
-from .models.implicit_features import register_feature
-from .models.modeling_classifier import InstructTSClassifier
-from .models.modeling_component_editor import InstructTSComponentEditor
-from .models.modeling_editor import InstructTSEditor
-from .models.modeling_quantizer import InstructTSQuantizer
-from .models.pipeline_classification import TimeSeriesClassificationPipeline
-from .models.pipeline_editing import TimeSeriesEditingPipeline
+from .models.classifier.configuration_classifier import InstructTSClassifierConfig
+from .models.classifier.implicit.features import register_feature
+from .models.classifier.modeling_classifier import InstructTSClassifier
+from .models.component_editor.configuration_component_editor import InstructTSComponentEditorConfig
+from .models.component_editor.modeling_component_editor import InstructTSComponentEditor
+from .models.editor.configuration_editor import InstructTSEditorConfig
+from .models.editor.modeling_editor import InstructTSEditor
+from .models.quantizer.configuration_quantizer import InstructTSQuantizerConfig
+from .models.quantizer.modeling_quantizer import InstructTSQuantizer
+from .pipelines.classification import TimeSeriesClassificationPipeline
+from .pipelines.editing import TimeSeriesEditingPipeline
 
 __all__ = [
     "READY_EDITOR",

@@ -8,7 +8,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
 from hf_instructts import InstructTSClassifier, InstructTSQuantizer, InstructTSQuantizerConfig
-from hf_instructts.models.configuration_classifier import Domain
+from hf_instructts.models.classifier.configuration_classifier import Domain
 from hf_instructts.training import classifier as recipe
 
 TASK = "time-series-classification"

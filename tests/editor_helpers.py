@@ -9,8 +9,8 @@ import torch
 from datasets import Dataset, DatasetDict
 
 from hf_instructts.training.editor import train_editor
+from hf_instructts.training.editor.data import UNRELATED
 from hf_instructts.training.editor_arguments import EditorArguments
-from hf_instructts.training.editor_data import UNRELATED
 
 LENGTH = 32
 TIME = np.linspace(-1, 1, LENGTH)

@@ -10,7 +10,7 @@ from browser import expect, needs_browser, visitors
 from transformers import AutoModel, pipeline
 
 from hf_instructts.app import uploads
-from hf_instructts.models.configuration_classifier import Domain
+from hf_instructts.models.classifier.configuration_classifier import Domain
 from instructts_cli import main
 
 pytestmark = needs_browser

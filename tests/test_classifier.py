@@ -33,12 +33,12 @@ from hf_instructts import InstructTSQuantizer, InstructTSQuantizerConfig
 from hf_instructts.commands.classify import run as classify_command
 from hf_instructts.data.labelled import read_labelled
 from hf_instructts.evaluation.classification import classification_metrics
-from hf_instructts.models.configuration_classifier import Domain
+from hf_instructts.models.classifier.configuration_classifier import Domain
 from hf_instructts.training import classifier as recipe
 from hf_instructts.training import quantizer as quantizer_recipe
 from hf_instructts.training.calibration import fit_temperature
-from hf_instructts.training.classifier_examples import EncodedSeries, collate, mix_with_variants
-from hf_instructts.training.classifier_trainer import ClassifierTrainer
+from hf_instructts.training.classifier.examples import EncodedSeries, collate, mix_with_variants
+from hf_instructts.training.classifier.trainer import ClassifierTrainer
 
 
 @pytest.fixture(scope="module", params=[("gpt2", "lora"), ("qwen3", "full"), ("qwen3", "projector")], ids="-".join)
@@ -189,7 +189,7 @@ def test_the_command_writes_labels_beside_the_other_columns(with_context, root, 
 
 
 def test_several_labels_or_none_with_a_sampled_vocabulary(root, monkeypatch):
-    monkeypatch.setattr("hf_instructts.training.classifier_trainer.COMMON_TOKENS", 1)
+    monkeypatch.setattr("hf_instructts.training.classifier.trainer.COMMON_TOKENS", 1)
     train(root, "tags", "gpt2", "--max_steps", 80, "--vocabulary_stride", 4, "--label_column", "tags")
     results = pipeline(TASK, model=str(root / "tags"))(draw(3, 1), return_sentence=True)
     scores = scores_of(result["labels"] for result in results)

@@ -16,11 +16,11 @@ from transformers import AutoModel, AutoModelForCausalLM, pipeline
 from hf_instructts import register_feature
 from hf_instructts.data import loading
 from hf_instructts.data.labelled import read_labelled
-from hf_instructts.models.classifier_prompt import IGNORED
+from hf_instructts.models.classifier.prompt import IGNORED
 from hf_instructts.training import classifier, pretrain
-from hf_instructts.training.classifier_examples import EncodedSeries, prompt_examples
-from hf_instructts.training.classifier_setup import start_run
-from hf_instructts.training.classifier_trainer import DomainSampler
+from hf_instructts.training.classifier.examples import EncodedSeries, prompt_examples
+from hf_instructts.training.classifier.setup import start_run
+from hf_instructts.training.classifier.trainer import DomainSampler
 
 SIZES = ["large", "small"]
 

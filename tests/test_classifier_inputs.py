@@ -8,12 +8,12 @@ from datasets import Dataset
 from transformers import pipeline
 
 from hf_instructts.data.labelled import read_labelled
-from hf_instructts.models.configuration_classifier import Domain
+from hf_instructts.models.classifier.configuration_classifier import Domain
 from hf_instructts.training import pretrain, quantizer
-from hf_instructts.training.classifier_arguments import DomainArguments, DomainColumnArguments, DomainListArguments
-from hf_instructts.training.classifier_card import classifier_card
-from hf_instructts.training.classifier_data import read_domains
-from hf_instructts.training.classifier_setup import start_run
+from hf_instructts.training.classifier.arguments import DomainArguments, DomainColumnArguments, DomainListArguments
+from hf_instructts.training.classifier.card import classifier_card
+from hf_instructts.training.classifier.data import read_domains
+from hf_instructts.training.classifier.setup import start_run
 from hf_instructts.training.labelled_arguments import QuantizerArguments
 
 FLAGS = (DomainArguments(), DomainColumnArguments(), QuantizerArguments())

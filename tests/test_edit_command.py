@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from hf_instructts.commands import edit as command
-from hf_instructts.data.tables import Table, read_table, write_table
+from hf_instructts.tables.table import Table, read_table, write_table
 from instructts_cli import main
 
 DATES = pd.date_range("2024-01-05", periods=20)
@@ -132,7 +132,7 @@ def test_the_input_is_never_overwritten(tmp_path):
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     write_table(pd.DataFrame({"units": UNITS}), tmp_path / "in.xlsx")
     monkeypatch.setitem(sys.modules, "openpyxl", None)
-    monkeypatch.delitem(sys.modules, "hf_instructts.data.table_excel", raising=False)
+    monkeypatch.delitem(sys.modules, "hf_instructts.tables.excel", raising=False)
     with pytest.raises(SystemExit, match=r'pip install "\.\[excel\]"'):
         main(["edit", str(tmp_path / "in.xlsx"), "Smooth it."])
 

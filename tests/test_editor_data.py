@@ -17,9 +17,9 @@ from hf_instructts.data.splits import hold_out
 from hf_instructts.data.synthetic import build_synthetic
 from hf_instructts.data.templates import AIR_QUALITY, HEART_RATE, SYNTHETIC, load_paraphrases
 from hf_instructts.data.windows import cut_windows
-from hf_instructts.models.editor_text import sentence_key, spelling_vectors, split_sentences
-from hf_instructts.models.editor_units import Units, fit_units
-from hf_instructts.models.editor_windows import cut, join, window_starts
+from hf_instructts.models.editor.text import sentence_key, spelling_vectors, split_sentences
+from hf_instructts.models.editor.units import Units, fit_units
+from hf_instructts.models.editor.windows import cut, join, window_starts
 
 
 @pytest.fixture(scope="module")

@@ -28,7 +28,7 @@ from hypothesis import strategies as st
 from transformers import AutoModel, pipeline
 
 from hf_instructts.commands import evaluate
-from hf_instructts.models.editor_flow import Flow
+from hf_instructts.models.editor.flow import Flow
 
 
 @pytest.fixture(scope="module")

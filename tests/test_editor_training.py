@@ -10,11 +10,11 @@ from transformers import AutoModel, pipeline
 
 from hf_instructts import InstructTSEditor, InstructTSEditorConfig
 from hf_instructts.data import loading, windows
-from hf_instructts.models.editor_paper import balancing_weight
+from hf_instructts.models.editor.paper import balancing_weight
 from hf_instructts.training.editor import main
-from hf_instructts.training.editor_rows import as_windows, split_rows
-from hf_instructts.training.editor_trainer import EditorTrainer
-from hf_instructts.training.muon import orthogonalize
+from hf_instructts.training.editor.muon import orthogonalize
+from hf_instructts.training.editor.rows import as_windows, split_rows
+from hf_instructts.training.editor.trainer import EditorTrainer
 
 
 def same_weights(first, second):

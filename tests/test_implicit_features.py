@@ -20,11 +20,17 @@ from hypothesis.extra.numpy import arrays
 from scipy import stats
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from hf_instructts.models import implicit_captions, implicit_functions
-from hf_instructts.models.implicit_features import describe_series, feature_settings, load_function, register_feature
-from hf_instructts.models.implicit_plot import plot_series
-from hf_instructts.models.implicit_statistics import NAMES, describe_statistics, entropies
-from hf_instructts.models.implicit_statistics import period as find_period
+from hf_instructts.models.classifier.implicit import captions as implicit_captions
+from hf_instructts.models.classifier.implicit import functions as implicit_functions
+from hf_instructts.models.classifier.implicit.features import (
+    describe_series,
+    feature_settings,
+    load_function,
+    register_feature,
+)
+from hf_instructts.models.classifier.implicit.plot import plot_series
+from hf_instructts.models.classifier.implicit.statistics import NAMES, describe_statistics, entropies
+from hf_instructts.models.classifier.implicit.statistics import period as find_period
 
 STEPS = np.arange(300)
 NOISE = np.random.default_rng(0).normal(size=(12, 300))

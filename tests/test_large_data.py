@@ -9,9 +9,10 @@ import pandas as pd
 import pytest
 from datasets import Dataset, config
 
-from hf_instructts.data import large_files, loading, series_column, table_text
+from hf_instructts.data import large_files, loading, series_column
 from hf_instructts.data.loading import load_series_dataset, read_series_column
-from hf_instructts.training.editor_rows import as_windows
+from hf_instructts.tables import text as table_text
+from hf_instructts.training.editor.rows import as_windows
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from hf_instructts.models.parts import split
+from hf_instructts.decomposition.parts import split
 
 T = np.arange(360)
 

@@ -2,10 +2,10 @@
 
 import pytest
 
+from hf_instructts.core.timeline import Timeline
 from hf_instructts.data.phrasings import parse_markup
-from hf_instructts.models.plan import make_plan
-from hf_instructts.models.read_quantities import Amount
-from hf_instructts.models.timeline import Timeline
+from hf_instructts.edits.edit import Amount
+from hf_instructts.models.component_editor.planning import make_plan
 
 
 def plan(markup, channels=("",)):

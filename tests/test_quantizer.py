@@ -10,10 +10,10 @@ from transformers import AutoModel
 
 from hf_instructts.data.labelled import LabelledSeries
 from hf_instructts.evaluation.quantization import quantizer_metrics
-from hf_instructts.models.quantizer_layers import Codebook
+from hf_instructts.models.quantizer.layers import Codebook
 from hf_instructts.training.quantizer import choose_patch_size, main, measure_scaling
-from hf_instructts.training.ridge import fit_ridge
-from hf_instructts.training.summary_targets import assign_folds
+from hf_instructts.training.quantizer.ridge import fit_ridge
+from hf_instructts.training.quantizer.summary_targets import assign_folds
 
 LEVEL, SIZE = np.array([[1e9], [-3.0]]), np.array([[5.0], [1e-4]])
 

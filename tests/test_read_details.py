@@ -2,9 +2,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hf_instructts.models.read_places import read_place
-from hf_instructts.models.read_quantities import Amount, Choice, read_amount, read_channels, read_choice, read_lengths
-from hf_instructts.models.timeline import Timeline
+from hf_instructts.core.timeline import Timeline
+from hf_instructts.models.component_editor.grammars.places import read_place
+from hf_instructts.models.component_editor.grammars.quantities import (
+    Amount,
+    Choice,
+    read_amount,
+    read_channels,
+    read_choice,
+    read_lengths,
+)
 
 STEPS = Timeline(200)
 DAYS = Timeline(730, pd.date_range("2023-01-01", periods=730))

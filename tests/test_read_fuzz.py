@@ -10,13 +10,18 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from hf_instructts.core.timeline import Timeline
 from hf_instructts.data.phrasings import parse_markup, read_marked_lines
-from hf_instructts.models.component_edits import Job, apply_edits
-from hf_instructts.models.editing import EditRequest
-from hf_instructts.models.plan import make_plan
-from hf_instructts.models.read_places import read_place
-from hf_instructts.models.read_quantities import read_amount, read_channels, read_choice, read_lengths
-from hf_instructts.models.timeline import Timeline
+from hf_instructts.edits.apply import Job, apply_edits
+from hf_instructts.edits.requests import EditRequest
+from hf_instructts.models.component_editor.grammars.places import read_place
+from hf_instructts.models.component_editor.grammars.quantities import (
+    read_amount,
+    read_channels,
+    read_choice,
+    read_lengths,
+)
+from hf_instructts.models.component_editor.planning import make_plan
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 60))

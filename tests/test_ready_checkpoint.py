@@ -16,7 +16,7 @@ from transformers import AutoModel, BertConfig, BertModel, pipeline
 from hf_instructts import READY_EDITOR, InstructTSComponentEditor, InstructTSComponentEditorConfig
 from hf_instructts.data.phrasings import load_phrasings, parse_markup, read_marked_lines
 from hf_instructts.data.phrasings.mixing import Mixer
-from hf_instructts.models.configuration_component_editor import LABELS, ROLES
+from hf_instructts.models.component_editor.configuration_component_editor import LABELS, ROLES
 from hf_instructts.training.ready_editor import Instructions, ReadyEditorArguments, train_ready_editor
 
 # Never imports hf_instructts, so the checkpoint's own copy of the code runs.
@@ -49,7 +49,7 @@ def test_new_instructions_are_read_together_as_they_are_alone(edit, values, monk
     shapes = []
     hook = edit.model.register_forward_pre_hook(lambda _, inputs: shapes.append(inputs[0].shape))
     for close_call, passes in ((0, range(2, 5)), (np.inf, range(8, 12))):
-        monkeypatch.setattr("hf_instructts.models.modeling_component_editor._CLOSE_CALL", close_call)
+        monkeypatch.setattr("hf_instructts.models.component_editor.modeling_component_editor._CLOSE_CALL", close_call)
         edit.model.eval()
         shapes.clear()
         assert [result["applied"] for result in edit([values] * len(texts), texts)] == alone

@@ -12,7 +12,7 @@ from editor_helpers import forks, make_dataset, one_thread, train  # noqa: F401
 from transformers import Trainer
 
 from hf_instructts.training import runs
-from hf_instructts.training.run_files import complete_checkpoints, finish_saving, staged
+from hf_instructts.training.runs.files import complete_checkpoints, finish_saving, staged
 
 resource = pytest.importorskip("resource")
 pytestmark = forks

@@ -6,8 +6,6 @@ import torch
 from huggingface_hub import ModelCard
 from transformers import GPT2Config, GPT2LMHeadModel, Trainer, TrainerCallback, set_seed
 
-from hf_instructts.training.run_card import build_model_card
-from hf_instructts.training.run_files import staged
 from hf_instructts.training.runs import (
     RunArguments,
     check_output_dir,
@@ -15,6 +13,8 @@ from hf_instructts.training.runs import (
     save_run,
     train_or_resume,
 )
+from hf_instructts.training.runs.card import build_model_card
+from hf_instructts.training.runs.files import staged
 
 
 class Interrupt(TrainerCallback):

@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_instructts.commands import edit as command
-from hf_instructts.data.series_order import split_series
-from hf_instructts.data.table_series import Roles
-from hf_instructts.data.tables import Table, TableFile, read_table
+from hf_instructts.tables.order import split_series
+from hf_instructts.tables.series import Roles
+from hf_instructts.tables.table import Table, TableFile, read_table
 from instructts_cli import main
 
 DAYS = pd.date_range("2024-01-05", periods=24)

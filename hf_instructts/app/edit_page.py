@@ -8,9 +8,9 @@ from typing import Any
 import gradio as gr
 import pandas as pd
 
-from ..data.table_series import read_span
-from ..data.tables import TableFile, write_table
 from ..evaluation.edit_plot import outline
+from ..tables.series import read_span
+from ..tables.table import TableFile, write_table
 from .problems import PROBLEMS, show_problem
 from .uploads import Upload
 from .workspace import EXAMPLES, Workspace

@@ -5,7 +5,7 @@ from typing import Any
 
 import gradio as gr
 
-from ..data.tables import unpacked_bytes
+from ..tables.table import unpacked_bytes
 
 MAX_UPLOAD_MB = 200
 MAX_UNPACKED_MB = 1_000

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.series_order import split_series
-from ..data.table_series import Roles
-from ..data.table_stream import sample_table
-from ..data.tables import TableFile
+from ..tables.order import split_series
+from ..tables.series import Roles
+from ..tables.stream import sample_table
+from ..tables.table import TableFile
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """`instructts app`: serve the browser app on this computer alone."""
 
 from ..app import launch
-from ..models.implicit_features import load_function
+from ..models.classifier.implicit.features import load_function
 
 
 def run(model: str | None, device: str | None, port: int | None, features: list[str] | None = None) -> None:

@@ -10,10 +10,10 @@ from tqdm import tqdm
 from transformers import AutoConfig, pipeline
 from transformers.utils import logging
 
-from ..data.table_writing import EXCEL, PARQUET, check_format, write_chunks
 from ..data.unlabelled import Unlabelled
-from ..models.configuration_classifier import Domain, InstructTSClassifierConfig
-from ..models.implicit_features import load_function
+from ..models.classifier.configuration_classifier import Domain, InstructTSClassifierConfig
+from ..models.classifier.implicit.features import load_function
+from ..tables.writing import EXCEL, PARQUET, check_format, write_chunks
 from .common import naming, nearest_folder, refuse_to_overwrite
 
 

@@ -13,13 +13,13 @@ from transformers import pipeline
 from transformers.utils import logging
 
 from .. import READY_EDITOR
-from ..data.series_order import SeriesRows, split_series
-from ..data.table_rows import plain_name
-from ..data.table_series import Roles, read_span
-from ..data.table_stream import SeriesStream, sample_table
-from ..data.table_writing import check_format
-from ..data.tables import Table, TableFile
 from ..evaluation.edit_plot import MAX_PANELS, check_picture, outline, plot_edit
+from ..tables.order import SeriesRows, split_series
+from ..tables.rows import plain_name
+from ..tables.series import Roles, read_span
+from ..tables.stream import SeriesStream, sample_table
+from ..tables.table import Table, TableFile
+from ..tables.writing import check_format
 from .common import naming, nearest_folder, refuse_to_overwrite
 
 _BATCH_SERIES = 512

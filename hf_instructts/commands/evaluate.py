@@ -14,8 +14,8 @@ from ..data.loading import load_series_dataset, read_column, require_columns
 from ..data.templates import load_paraphrases
 from ..evaluation.edit_suite import EditSuite
 from ..evaluation.editor_plots import plot_embedding_space, plot_strength_sweep
-from ..models.modeling_editor import InstructTSEditor
-from ..training.editor_rows import as_windows, read_rows, split_rows
+from ..models.editor.modeling_editor import InstructTSEditor
+from ..training.editor.rows import as_windows, read_rows, split_rows
 
 PLOTTED_SERIES = 600
 

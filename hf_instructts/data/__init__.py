@@ -1,1 +1,1 @@
-"""Users' files, data sets and instruction wording."""
+"""Data sets: loading, splits, file formats, the published sets and the instructions' wording."""

@@ -18,8 +18,8 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import silhouette_score
 from sklearn.preprocessing import normalize, quantile_transform
 
-from ..models.editor_text import attribute_sentence, sentence_key, spelling_vectors, split_sentences
-from ..models.editor_windows import first_windows
+from ..models.editor.text import attribute_sentence, sentence_key, spelling_vectors, split_sentences
+from ..models.editor.windows import first_windows
 from .features import signal_features
 from .loading import iter_column, refuse_rows, require_columns
 from .series_column import BLOCK_ROWS, SeriesColumn, sample_rows

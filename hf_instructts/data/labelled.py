@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from datasets import Dataset, DatasetDict
 
-from ..models.classifier_prompt import is_missing
+from ..models.classifier.prompt import is_missing
 from .formats import as_series_table
 from .loading import load_series_dataset, read_column, read_series_column, refuse_rows, require_columns
 from .series_column import SeriesColumn

@@ -13,12 +13,12 @@ from datasets import Dataset, DatasetDict, load_dataset, load_from_disk
 from datasets.exceptions import DatasetNotFoundError
 from datasets.utils import tqdm
 
+from ..tables.rows import plain_name
+from ..tables.table import read_table
+from ..tables.writing import PARQUET
 from .formats import load_format
 from .large_files import is_large, map_file, read_json
 from .series_column import BLOCK_ROWS, SeriesColumn, iter_cells, read_cell
-from .table_rows import plain_name
-from .table_writing import PARQUET
-from .tables import read_table
 
 # Name: (module of this package, function that builds the data set).
 BUILT_IN = {"shapes": ("shapes", "build_shapes"), "synthetic": ("synthetic", "build_synthetic")}

@@ -7,7 +7,7 @@ from typing import Any, overload
 import numpy as np
 from datasets import Dataset
 
-from ..models.series import read_series
+from ..core.series import read_series
 
 BLOCK_ROWS = 1024
 BLOCK_BYTES = 2**23

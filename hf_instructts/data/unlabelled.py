@@ -12,17 +12,17 @@ import pyarrow as pa
 from datasets import Dataset
 from tqdm import tqdm
 
-from ..models.series import read_series
-from ..models.timeline import on_grid
+from ..core.series import read_series
+from ..core.timeline import on_grid
+from ..tables.order import split_series
+from ..tables.parquet import ParquetFile
+from ..tables.rows import find_name, plain_name
+from ..tables.series import ID_SEPARATOR, Roles
+from ..tables.stream import SeriesStream, sample_table
+from ..tables.table import Table, TableFile
+from ..tables.writing import PARQUET
 from .loading import load_series_dataset, read_column
 from .series_column import iter_cells, read_cell
-from .series_order import split_series
-from .table_parquet import ParquetFile
-from .table_rows import find_name, plain_name
-from .table_series import ID_SEPARATOR, Roles
-from .table_stream import SeriesStream, sample_table
-from .table_writing import PARQUET
-from .tables import Table, TableFile
 
 BATCH_ROWS, BATCH_VALUES = 1024, 2**21
 

@@ -14,11 +14,11 @@ import pyarrow.compute as pc
 from datasets import Dataset, DatasetInfo, Features, config
 from datasets.utils import tqdm
 
-from ..models.timeline import grid_places, spread
+from ..core.timeline import grid_places, spread
+from ..tables.order import REPEATS, split_series
+from ..tables.series import Roles, find_time
+from ..tables.table import Table
 from .loading import refuse_rows
-from .series_order import REPEATS, split_series
-from .table_series import Roles, find_time
-from .tables import Table
 
 PART_ROWS = 2**20  # of a data set, cut at a time; a longer recording is cut whole
 BLOCK_VALUES = 2**20

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..data.table_writing import replacing
+from ..tables.writing import replacing
 
 MAX_PANELS = 6
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..models.editor_windows import fill_gaps
+from ..models.editor.windows import fill_gaps
 
 METRICS = Path(__file__).parent / "metrics"
 EPSILON = 1e-12

@@ -10,7 +10,7 @@ from datasets import DatasetDict
 from ..data.conditions import Conditions, Description, find_conditions, read_descriptions, window_reader
 from ..data.loading import read_column, read_series_column, require_columns
 from ..data.series_column import SeriesColumn, sample_rows
-from ..models.editor_text import sentence_key
+from ..models.editor.text import sentence_key
 from .edit_scores import delta_dtw, edit_error, made_kept, rats
 from .judge import JUDGED_ROWS, Judge
 

@@ -8,7 +8,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 
-from ..models.series import read_series
+from ..core.series import read_series
 
 
 def plot_strength_sweep(

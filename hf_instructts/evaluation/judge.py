@@ -8,7 +8,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from ..data.features import BLOCK_VALUES, signal_features
 from ..data.series_column import SeriesColumn, sample_rows
-from ..models.editor_windows import fill_gaps
+from ..models.editor.windows import fill_gaps
 
 JUDGED_ROWS = 20_000
 

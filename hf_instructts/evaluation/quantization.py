@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.stats import entropy
 
-from ..models.modeling_quantizer import InstructTSQuantizer
+from ..models.quantizer.modeling_quantizer import InstructTSQuantizer
 
 PLOTTED_SERIES, PLOTTED_CHANNELS = 4, 3
 

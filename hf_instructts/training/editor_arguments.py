@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from transformers.hf_argparser import HfArg
 
-from ..models.configuration_editor import MAX_LENGTH, MIN_LENGTH, TEXT_ENCODERS
+from ..models.editor.configuration_editor import MAX_LENGTH, MIN_LENGTH, TEXT_ENCODERS
 from .runs import RunArguments
 
 

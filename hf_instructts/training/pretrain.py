@@ -2,10 +2,10 @@
 
 from datasets import Dataset
 
-from .classifier_card import classifier_card, split_name
-from .classifier_examples import prompt_examples
-from .classifier_setup import EncodedDomain, start_run
-from .classifier_trainer import VALIDATION_EXAMPLES, ClassifierTrainer
+from .classifier.card import classifier_card, split_name
+from .classifier.examples import prompt_examples
+from .classifier.setup import EncodedDomain, start_run
+from .classifier.trainer import VALIDATION_EXAMPLES, ClassifierTrainer
 from .runs import report, save_run, train_or_resume
 
 COMMAND = "instructts train pretrain"

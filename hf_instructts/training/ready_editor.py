@@ -11,10 +11,10 @@ from transformers import AutoConfig, Trainer, set_seed
 
 from ..data.phrasings import parse_markup, read_marked_lines
 from ..data.phrasings.mixing import Mixer
-from ..models.configuration_component_editor import InstructTSComponentEditorConfig
-from ..models.modeling_component_editor import InstructTSComponentEditor
-from .run_card import build_model_card
+from ..models.component_editor.configuration_component_editor import InstructTSComponentEditorConfig
+from ..models.component_editor.modeling_component_editor import InstructTSComponentEditor
 from .runs import RunArguments, check_output_dir, parse_arguments, report, save_run, train_or_resume
+from .runs.card import build_model_card
 
 COMMAND = "instructts train ready_editor"
 _SHORTEST_ROW = 48

@@ -79,7 +79,7 @@ def main():
         from answers import answers
         from transformers import set_seed
 
-        from hf_instructts.models.base import FORMAT_VERSION
+        from hf_instructts.core.base import FORMAT_VERSION
 
         set_seed(0)
         target = HERE / f"format-{FORMAT_VERSION}"

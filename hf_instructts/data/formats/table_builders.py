@@ -11,10 +11,10 @@ import pandas as pd
 import pyarrow as pa
 from datasets import Dataset
 
-from ...models.timeline import on_grid
-from ..cells import parse_dates, parse_numbers
+from ...core.timeline import on_grid
+from ...tables.cells import parse_dates, parse_numbers
+from ...tables.table import read_table
 from ..loading import refuse_rows
-from ..tables import read_table
 from .rows import collect
 
 FEWEST_STEPS = 4  # fewer numbered columns, such as address1 and address2, are no series

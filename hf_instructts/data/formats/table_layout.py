@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 from datasets import Dataset
 
+from ...tables.rows import plain_name
 from ..loading import read_column
-from ..table_rows import plain_name
 from .table_builders import (
     ROW_NUMBERS,
     as_frame,

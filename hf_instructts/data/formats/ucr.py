@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from datasets import DatasetDict
 
-from ...models.timeline import on_grid
+from ...core.timeline import on_grid
 from .files import import_extra, list_files, reading
 from .rows import collect
 from .table_builders import without_padding

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...models.clauses import Clause, Detail
+from ...models.component_editor.clauses import Clause, Detail
 
 if TYPE_CHECKING:
     from datasets import DatasetDict

@@ -1,0 +1,1 @@
+"""What everything else stands on: series, their time axis, refusals, and the base of all checkpoints."""

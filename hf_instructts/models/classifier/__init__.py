@@ -1,0 +1,1 @@
+"""The classifier, a language model that reads codes and context."""

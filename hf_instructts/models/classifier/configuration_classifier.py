@@ -1,0 +1,137 @@
+"""Configuration of the classifier, and of each domain that it answers for."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from ...core.base import InstructTSConfig
+
+TUNINGS = ("projector", "lora", "full")
+DEFAULT_TASK = "Classify the time series."
+DEFAULT_TEMPLATE = "{task}\nLabels: {labels}\nSeries:{series}{context}"
+MLP_SIZES = (64, 128, 256, 512)
+SHARED_ADAPTER = "default"
+
+
+@dataclass
+class Domain:
+    """One kind of series, with its own labels, wording, quantizer, projector and range of tokens.
+
+    All wording is stored here, so that a checkpoint keeps its prompt whatever later releases use.
+
+    Args:
+        name: What the domain is chosen by.
+        labels: The candidates, as text, numbers or booleans.
+        multi_label: Whether a series has any number of labels. Each is then a yes-or-no question of its own.
+        context_columns: The context that the model was trained with.
+        features: The settings of the implicit features, which are computed from the series and follow the context.
+        task: The instruction.
+        template: The prompt. It must hold `{series}` once, and may hold `{task}`, `{labels}` and `{context}`.
+        answer_start: The words that the answer sentence opens with. For several labels it holds `{label}`.
+        question_codes: For each of several labels, which of the series' codes its question ends with, counted back
+            from the last as -1. Without any, questions are words alone.
+        projector_sizes: The projector's hidden widths. Without any it is linear.
+        temperature: Divides the candidates' log-probabilities, to calibrate them.
+        quantizer: The config of the domain's quantizer.
+        first_token_id: The token of its code 0. The other codes follow.
+        answers: Whether the language model, as it now is, was taught to answer for this domain.
+        adapter: The LoRA adapter that it answers with, if the model has adapters.
+        label_column: Where training found the labels, for a run that goes on from this model.
+        group_column: The same for the groups that validation kept apart.
+    """
+
+    name: str
+    labels: list[Any]
+    multi_label: bool = False
+    context_columns: list[str] = field(default_factory=list)
+    features: list[dict[str, Any]] = field(default_factory=list)
+    task: str = DEFAULT_TASK
+    template: str = DEFAULT_TEMPLATE
+    answer_start: str = ""
+    question_codes: list[int] = field(default_factory=list)
+    projector_sizes: list[int] = field(default_factory=lambda: list(MLP_SIZES))
+    temperature: float = 1.0
+    quantizer: dict[str, Any] = field(default_factory=dict)
+    first_token_id: int = 0
+    answers: bool = True
+    adapter: str = SHARED_ADAPTER
+    label_column: str | None = None
+    group_column: str | None = None
+
+    def __post_init__(self) -> None:
+        self.answer_start = self.answer_start or (" {label}:" if self.multi_label else " It is")
+        if self.template.count("{series}") != 1:
+            raise ValueError(f"The prompt template must hold {{series}} once: {self.template!r}.")
+        if self.text_names and "{context}" not in self.template:
+            raise ValueError(
+                f"There is context or a feature, but the prompt template has no {{context}}: {self.template!r}."
+            )
+        if len(set(self.text_names)) < len(self.text_names):
+            raise ValueError(f"Context columns and features need names of their own, and are {self.text_names}.")
+        try:
+            self.template.format(task="", labels="", context="", series="")
+        except (KeyError, IndexError, ValueError) as error:
+            raise ValueError(
+                f"The prompt template knows {{task}}, {{labels}}, {{context}} and {{series}}: {self.template!r}."
+            ) from error
+
+    @property
+    def text_names(self) -> list[str]:
+        """What a prompt says about its series in words: the context columns, then the features."""
+        return [*self.context_columns, *(feature["name"] for feature in self.features)]
+
+
+class InstructTSClassifierConfig(InstructTSConfig):
+    """A language model, and the domains that it answers for.
+
+    Args:
+        backbone: The Hub id of the frozen language model. `None` when the checkpoint holds its weights.
+        backbone_revision: That model's commit.
+        num_layers: How many of its layers are kept.
+        hidden_size: The width of its embeddings.
+        text_vocab_size: Its tokens for text. `<BET>`, `<EET>` and each domain's codes follow, in this order.
+        tuning: What of it was trained: nothing (`"projector"`), an adapter (`"lora"`) or all (`"full"`).
+            A model that was trained in several runs has adapters exactly if this is `"lora"`.
+        domains: The fields of each `Domain`.
+    """
+
+    model_type = "instructts_classifier"
+
+    backbone: str | None = None
+    backbone_revision: str | None = None
+    num_layers: int | None = None
+    hidden_size: int = 768
+    text_vocab_size: int = 50257
+    tuning: str = "projector"
+    domains: list[dict[str, Any]] | None = None
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        if self.tuning not in TUNINGS:
+            raise ValueError(f"`tuning` must be one of {TUNINGS}, not {self.tuning!r}.")
+        # Format 1 lacks some fields; their defaults are what it meant.
+        self.domains = [asdict(Domain(**fields)) for fields in self.domains or []]
+        super().__post_init__(**kwargs)
+
+    @property
+    def adapters(self) -> list[str]:
+        """The names of the LoRA adapters, the shared one first."""
+        names = [SHARED_ADAPTER, *(domain["adapter"] for domain in self.domains or [])]
+        return list(dict.fromkeys(names)) if self.tuning == "lora" else []
+
+    @property
+    def answering(self) -> list[str]:
+        """The names of the domains that the model answers for."""
+        return [domain["name"] for domain in self.domains or [] if domain["answers"]]
+
+    def domain_index(self, name: str | None = None) -> int:
+        """The position of a domain. A model that has, or answers for, only one needs no name."""
+        names = [domain["name"] for domain in self.domains or []]
+        choices = self.answering or names
+        if name is None and len(choices) == 1:
+            return names.index(choices[0])
+        if name not in names:
+            raise ValueError(f"`domain` must be one of {choices}, not {name!r}.")
+        return names.index(name)
+
+    def domain(self, name: str | None = None) -> Domain:
+        """A domain's settings."""
+        return Domain(**(self.domains or [])[self.domain_index(name)])

@@ -1,0 +1,1 @@
+"""Implicit features: texts about a series for the classifier's prompt."""

@@ -1,0 +1,226 @@
+"""The ready editor: a network reads the instruction, and the parts that it names are scaled or added."""
+
+import re
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional as F
+from transformers import AutoModel, AutoTokenizer
+from transformers.utils import ModelOutput
+
+from ...core.base import InstructTSPreTrainedModel, fetching
+from ...core.timeline import Timeline
+from ...edits.apply import Job, apply_edits
+from ...edits.edit import Edit
+from ...edits.requests import EditRequest, EditResult
+from .clauses import Clause, decode_clauses
+from .configuration_component_editor import InstructTSComponentEditorConfig
+from .grammars.numbers import slips
+from .planning import make_plan, without_permission
+
+DEFAULT_LENGTH = 200
+_REMEMBERED_INSTRUCTIONS = 4096
+_TOKENS_AT_ONCE = 1024
+_CLOSE_CALL = 2e-3  # a hundred times what the size of a batch can do to a score
+_NOT_SCORED = -100
+_WORD = re.compile(r"[^\W_]+|\S")
+
+
+@dataclass
+class InstructionOutput(ModelOutput):
+    """`logits` of shape `(batch, tokens, labels + roles + 2)`, and the `loss` when targets are given."""
+
+    loss: torch.Tensor | None = None
+    logits: torch.Tensor | None = None
+
+
+class LowRankUpdate(nn.Module):
+    """A LoRA update to one frozen weight matrix."""
+
+    def __init__(self, inputs: int, outputs: int, rank: int) -> None:
+        super().__init__()
+        self.down = nn.Parameter(torch.empty(rank, inputs))
+        self.up = nn.Parameter(torch.empty(outputs, rank))
+
+    def forward(self, weight: torch.Tensor) -> torch.Tensor:
+        return weight + self.up.to(weight.dtype) @ self.down.to(weight.dtype)
+
+
+class InstructTSComponentEditor(InstructTSPreTrainedModel):
+    """Edits any series, with no training on it: output = input + the sum of gain × part.
+
+    A sentence encoder with a low-rank adapter gives each word of the instruction the label of its clause, such as
+    `trend.more`, and its role in it, such as amount or place. The parts are estimated from the series itself, at full
+    resolution. The checkpoint holds the adapter and the output layer; the encoder is loaded by name on first use.
+    """
+
+    config_class = InstructTSComponentEditorConfig
+    series_per_batch = 1024  # the pipeline's default: estimating parts costs about as much for 20 series as for one
+
+    def __init__(self, config: InstructTSComponentEditorConfig) -> None:
+        super().__init__(config)
+        width, wide = config.hidden_size, config.intermediate_size
+        shapes = {f"attention.self.{name}": (width, width) for name in ("query", "key", "value")}
+        shapes |= {"attention.output.dense": (width, width), "intermediate.dense": (width, wide)}
+        shapes |= {"output.dense": (wide, width)}
+        layers = range(config.num_hidden_layers)
+        self.adapted = [f"encoder.layer.{layer}.{name}.weight" for layer in layers for name in shapes]
+        self.updates = nn.ModuleList(
+            LowRankUpdate(*shape, config.adapter_rank) for _ in layers for shape in shapes.values()
+        )
+        self.head = nn.Linear(width, len(config.clause_labels) + len(config.word_roles) + 2)
+        self._word_ranks = {word: rank for rank, word in enumerate(config.common_words.split())}
+        # Plain containers keep the frozen encoder out of the module tree, and so out of checkpoints.
+        self._frozen: dict[str, Any] = {}
+        self._readings: OrderedDict[str, list[Clause]] = OrderedDict()
+        self.post_init()
+
+    def _init_weights(self, module: nn.Module) -> None:
+        if isinstance(module, LowRankUpdate):
+            nn.init.normal_(module.down, std=module.down.shape[1] ** -0.5)
+            nn.init.zeros_(module.up)
+        elif isinstance(module, nn.Linear):
+            nn.init.normal_(module.weight, std=0.02)
+            nn.init.zeros_(module.bias)
+
+    def train(self, mode: bool = True) -> "InstructTSComponentEditor":
+        """Set the mode, and forget what was derived from weights that training may change."""
+        self._frozen.pop("merged_on", None)
+        self._readings.clear()
+        return super().train(mode)
+
+    @property
+    def tokenizer(self) -> Any:
+        """The sentence encoder's tokenizer."""
+        return self._load()["tokenizer"]
+
+    def _load(self) -> dict[str, Any]:
+        if not self._frozen:
+            name, revision = self.config.text_encoder, self.config.text_encoder_revision
+            with fetching(name):
+                tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
+                encoder = AutoModel.from_pretrained(name, revision=revision, dtype=torch.float32, use_safetensors=True)
+            weights = [encoder.get_parameter(weight).detach().clone() for weight in self.adapted]
+            self._frozen.update(tokenizer=tokenizer, encoder=encoder.requires_grad_(False), weights=weights)
+        return self._frozen
+
+    def _encode(self, **inputs: Any) -> torch.Tensor:
+        frozen, device = self._load(), inputs["input_ids"].device
+        encoder = frozen["encoder"]
+        if self.training or frozen.get("merged_on") != device:
+            encoder.to(device).train(self.training)
+            frozen["weights"] = [weight.to(device) for weight in frozen["weights"]]
+            merged = {n: update(w) for n, update, w in zip(self.adapted, self.updates, frozen["weights"], strict=True)}
+            if self.training:
+                return torch.func.functional_call(encoder, merged, kwargs=inputs).last_hidden_state
+            encoder.load_state_dict(merged, strict=False)
+            frozen["merged_on"] = device
+        return encoder(**inputs).last_hidden_state
+
+    def forward(
+        self, input_ids: torch.Tensor, position_ids: torch.Tensor | None = None, labels: torch.Tensor | None = None
+    ) -> InstructionOutput:
+        """Score each token of a batch of instructions.
+
+        Args:
+            input_ids: Token ids of shape `(batch, tokens)`.
+            position_ids: Of shape `(batch, tokens)`, for rows that pack several instructions: each starts at
+                position 0 and sees only itself. Padding is all zeros.
+            labels: Of shape `(batch, tokens, 4)`: the clause label, the role, whether a clause starts, and whether the
+                detail is shared; -100 where not scored.
+        """
+        same = None  # (batch, 1, tokens, tokens): whether two tokens are of one instruction
+        if position_ids is not None:
+            instruction = (position_ids == 0).cumsum(1)
+            same = instruction[:, None, :, None] == instruction[:, None, None, :]
+        hidden = self._encode(input_ids=input_ids, position_ids=position_ids, attention_mask=same)
+        logits = F.linear(hidden, self.head.weight.to(hidden.dtype), self.head.bias.to(hidden.dtype)).float()
+        if labels is None:
+            return InstructionOutput(logits=logits)
+        flat, targets, count = logits.flatten(0, 1), labels.flatten(0, 1), len(self.config.clause_labels)
+        # The tokens of a long instruction weigh less, so that they do not drown the short ones.
+        lengths = 1 if same is None else same[:, 0].sum(2)
+        weights = ((labels[..., 0] != _NOT_SCORED) / lengths**0.5).flatten()
+        losses = F.cross_entropy(flat[:, :count], targets[:, 0], label_smoothing=0.03, reduction="none")
+        losses = losses + F.cross_entropy(flat[:, count:-2], targets[:, 1], reduction="none")
+        flags = F.binary_cross_entropy_with_logits(flat[:, -2:], targets[:, 2:].clamp(min=0).float(), reduction="none")
+        losses = losses + (flags * (targets[:, 2:] != _NOT_SCORED)).sum(1)
+        return InstructionOutput(loss=(losses * weights).sum() / weights.sum(), logits=logits)
+
+    def read(self, instruction: str) -> list[Clause]:
+        """Divide an instruction into labelled clauses. Recent instructions are remembered."""
+        return self._read_all([instruction])[instruction]
+
+    def _read_all(self, instructions: Iterable[str]) -> dict[str, list[Clause]]:
+        texts = dict.fromkeys(instructions)
+        self._readings.update(self._read_new([text for text in texts if text not in self._readings]))
+        readings = {text: self._readings[text] for text in texts}
+        while len(self._readings) > _REMEMBERED_INSTRUCTIONS:
+            self._readings.popitem(last=False)
+        return readings
+
+    @torch.no_grad()
+    def _read_new(self, texts: list[str]) -> dict[str, list[Clause]]:
+        """Read instructions, together where they have the same number of tokens."""
+        if not texts:
+            return {}
+        words = [list(_WORD.finditer(text)) for text in texts]
+        mended = [[self._mend(word[0]) for word in found] for found in words]
+        tokens = self.tokenizer(mended, is_split_into_words=True, verbose=False)
+        limit, by_count, readings = self._load()["encoder"].config.max_position_embeddings, defaultdict(list), {}
+        for index, ids in enumerate(tokens["input_ids"]):
+            if len(ids) > limit:
+                raise ValueError(f"The instruction has {len(ids)} tokens, and the limit is {limit}.")
+            by_count[len(ids)].append(index)
+        for index in by_count.pop(2, []):
+            readings[texts[index]] = [Clause("other", 0, len(texts[index]))]
+        for indices in by_count.values():
+            ids = torch.tensor([tokens["input_ids"][index] for index in indices], device=self.device)
+            logits = torch.cat([self(some).logits for some in ids.split(max(_TOKENS_AT_ONCE // ids.shape[1], 1))])
+            for index, scores in zip(indices, logits[:, 1:-1].cpu().numpy(), strict=True):
+                readings[texts[index]], margin = self._decode(scores, tokens.word_ids(index)[1:-1], words[index])
+                # Companions change the last bits of the scores, so a close call is decided again without them.
+                if margin < _CLOSE_CALL and len(indices) > 1:
+                    readings |= self._read_new([texts[index]])
+        return readings
+
+    def _decode(self, logits: np.ndarray, word_ids: list[int], found: list[re.Match]) -> tuple[list[Clause], float]:
+        """The clauses for `(tokens, outputs)` logits, and the margin of the closest decision."""
+        words, firsts, pieces = np.unique(word_ids, return_index=True, return_counts=True)
+        scores = np.add.reduceat(logits, firsts) / pieces[:, None]
+        scores[:, -2] = logits[firsts, -2]
+        spans = np.array([found[word].span() for word in words])
+        clauses, margin = decode_clauses(scores, spans, self.config.clause_labels, self.config.word_roles)
+        return clauses, min(margin, *(abs(clause.confidence - self.config.min_confidence) for clause in clauses))
+
+    def _mend(self, word: str) -> str:
+        """The common word that an unknown word is one slip away from, best one of its length; or the word itself."""
+        word, ranks = word.lower(), self._word_ranks
+        if not 3 < len(word) < 20 or word in ranks or self.tokenizer.backend_tokenizer.token_to_id(word) is not None:
+            return word
+        return min(slips(word) & ranks.keys(), key=lambda known: (len(known) != len(word), ranks[known]), default=word)
+
+    def edit(self, requests: list[EditRequest]) -> list[EditResult]:
+        """Carry out each request, or raise a `ValueError` that names what cannot be done."""
+        texts = {request.instruction: without_permission(request.instruction) for request in requests}
+        readings = self._read_all(texts.values())
+        timelines: dict[tuple, Timeline] = {}
+        plans: dict[tuple, list[Edit]] = {}
+        jobs = []
+        for request in requests:
+            values = np.zeros((1, request.length or DEFAULT_LENGTH)) if request.values is None else request.values
+            times, text, names = request.times, texts[request.instruction], request.names or [""] * len(values)
+            dates = None if times is None else (str(times.dtype), times.asi8.tobytes())
+            timeline = timelines.setdefault((values.shape[1], dates), Timeline(values.shape[1], times))
+            if (key := (request.instruction, timeline, *names)) not in plans:
+                plans[key] = make_plan(
+                    text, readings[text], timeline, names, self.config.min_confidence, self._word_ranks
+                )
+                plans[key] += [Edit("all", "negative")] * (text != request.instruction)
+            jobs.append(Job(values, plans[key], timeline, request))
+        return apply_edits(jobs)

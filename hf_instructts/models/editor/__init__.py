@@ -1,0 +1,1 @@
+"""The editors that are trained on series and their descriptions."""

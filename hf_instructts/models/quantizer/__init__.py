@@ -1,0 +1,1 @@
+"""The quantizer, which turns a series into codes."""

@@ -1,0 +1,71 @@
+"""Summary codes: what a whole series says about the labels, as a few codes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import nn
+
+from .configuration_quantizer import InstructTSQuantizerConfig
+from .features import SeriesFeatures
+from .layers import nearest
+
+SOFTNESS = 3  # part of the checkpoint format
+
+
+class Summary(nn.Module):
+    """Features, a linear readout of scores, and one codebook for each slice of the scores.
+
+    The scores are a logit for each label, followed by those that matter only together with the context.
+    """
+
+    readout: torch.Tensor
+    readout_bias: torch.Tensor
+    slices: torch.Tensor
+    offsets: torch.Tensor
+    vectors: torch.Tensor
+
+    def __init__(self, config: InstructTSQuantizerConfig) -> None:
+        super().__init__()
+        self.num_labels, self.multi_label = config.num_labels_seen, config.multi_label
+        self.features = SeriesFeatures(config)
+        num_scores, positions = config.num_labels_seen + config.num_context_scores, config.num_summary_codes
+        self.register_buffer("readout", torch.zeros(sum(self.features.block_sizes), num_scores))
+        self.register_buffer("readout_bias", torch.zeros(num_scores))
+        self.register_buffer("slices", torch.zeros(positions, num_scores, config.code_dim))
+        self.register_buffer("offsets", torch.zeros(positions, 1, config.code_dim))
+        self.register_buffer("vectors", torch.zeros(positions, config.summary_codebook_size, config.code_dim))
+        if config.num_rows_seen:
+            self.remember(
+                torch.zeros(config.num_rows_seen, dtype=torch.long), torch.zeros(config.num_rows_seen, num_scores)
+            )
+
+    def remember(self, keys: torch.Tensor, scores: torch.Tensor) -> None:
+        """Store the `(rows,)` hashes of the series that it was fitted to, and their held-out `(rows, scores)`.
+
+        Only training reads them, in place of the far too confident scores that these series would get.
+        """
+        self.register_buffer("seen_keys", keys.to(self.readout.device))
+        self.register_buffer("seen_scores", scores.to(self.readout))
+
+    def forward(self, series: Sequence[np.ndarray]) -> torch.Tensor:
+        """Map scaled `(channels, time)` arrays to `(batch, scores)`."""
+        return self.features(series).double() @ self.readout.double() + self.readout_bias
+
+    def probabilities(self, scores: torch.Tensor, temperature: float = 1) -> torch.Tensor:
+        """Map `(batch, scores)` to `(batch, labels)`."""
+        logits = scores[:, : self.num_labels] / temperature
+        return logits.sigmoid() if self.multi_label else logits.softmax(1)
+
+    def squash(self, scores: torch.Tensor) -> torch.Tensor:
+        """Bound the logits among `(batch, scores)`, gently enough that "sure" and "very sure" stay apart."""
+        return torch.cat([self.probabilities(scores, SOFTNESS), scores[:, self.num_labels :]], 1)
+
+    def latents(self, scores: torch.Tensor) -> torch.Tensor:
+        """Map `(batch, scores)` to `(positions, batch, code_dim)`."""
+        return self.squash(scores.to(self.slices.device, torch.float64)) @ self.slices.double() + self.offsets
+
+    def codes(self, scores: torch.Tensor) -> torch.Tensor:
+        """Map `(batch, scores)` to `(batch, positions)` codes, each position with a range of its own."""
+        positions, size, _ = self.vectors.shape
+        return nearest(self.latents(scores), self.vectors).T + size * torch.arange(positions).to(self.vectors.device)

@@ -1,0 +1,1 @@
+"""Users' tables: reading them, finding their series, and writing them back."""

@@ -1,0 +1,203 @@
+"""Read each data set of a run as a domain, before any training, so that a fault in one costs no work."""
+
+from argparse import ArgumentError
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+from datasets import Dataset, DatasetDict
+from transformers import AutoConfig, HfArgumentParser
+
+from ...data.labelled import LabelledSeries, labels_in, load_labelled_dataset, read_label_cells, read_labelled
+from ...models.classifier.configuration_classifier import MLP_SIZES, Domain
+from ...models.classifier.implicit.features import check_features, feature_settings
+from ..labelled_arguments import ColumnArguments, QuantizerArguments
+from ..quantizer.summary import MAX_LABEL_CODES
+from ..runs.card import public_name
+from .arguments import DomainArguments, DomainColumnArguments, DomainListArguments
+
+MAX_LABELS_NAMED = 100
+
+
+@dataclass
+class DomainData:
+    """One data set of a run.
+
+    Args:
+        domain: Its labels and wording.
+        is_new: Whether the model that the run starts from lacks it.
+        dataset: Its splits as they were loaded.
+        splits: Those that are used, checked.
+        options: Its flags for the prompt and projector.
+        columns: Its flags for the columns.
+        shape: Its flags for a new quantizer.
+    """
+
+    domain: Domain
+    is_new: bool
+    dataset: DatasetDict
+    splits: dict[str, LabelledSeries]
+    options: DomainArguments
+    columns: ColumnArguments
+    shape: QuantizerArguments
+
+    def only_names_a_code(self) -> bool:
+        """Whether one summary code will hold each answer of a new domain, for the language model to put in words."""
+        has_summary = self.shape.learn_from_labels
+        if self.options.quantizer:
+            config = AutoConfig.from_pretrained(self.options.quantizer, trust_remote_code=False)
+            has_summary = bool(getattr(config, "num_summary_codes", 0))
+        shares_codes = self.domain.multi_label and len(self.domain.labels) > MAX_LABEL_CODES
+        return has_summary and not shares_codes and not self.domain.text_names
+
+    def identity(self) -> str:
+        """Text that changes with the training rows and with the flags."""
+        return repr((self.splits["train"].fingerprint(), self.domain, self.options, self.columns, self.shape))
+
+
+def read_domains(
+    sources: list[str], listed: DomainListArguments, shared: tuple[Any, ...], known: list[Domain], needs_labels: bool
+) -> list[DomainData]:
+    """Read the data sets `sources`.
+
+    Args:
+        sources: The values of `--dataset_name`.
+        listed: Their names and own flags.
+        shared: The `DomainArguments`, `DomainColumnArguments` and `QuantizerArguments` that hold for all.
+        known: The domains of the checkpoint that the run starts from.
+        needs_labels: False for pre-training.
+    """
+    names = listed.domain or [Path(public_name(source)).stem for source in sources]
+    if len(names) != len(sources) or len(set(names)) < len(names):
+        raise ValueError(f"Give each of the {len(sources)} data sets a name of its own with --domain, not {names}.")
+    stored = {domain.name: domain for domain in known}
+    if unknown := sorted(set(listed.settings) - {*names, *stored}):
+        raise ValueError(
+            f"--domain_settings names {unknown}, and the domains are {[*(stored | dict.fromkeys(names))]}."
+        )
+    domains = []
+    for name, source in zip(names, sources, strict=True):
+        with naming(name, len(names) > 1):
+            flags = _own_flags(shared, listed.settings.get(name, {}))
+            domains.append(_read_domain(name, source, stored.get(name), needs_labels, *flags))
+    return domains
+
+
+@contextmanager
+def naming(name: str, is_one_of_several: bool) -> Iterator[None]:
+    """Say which of several domains a `ValueError` is about."""
+    try:
+        yield
+    except ValueError as error:
+        if not is_one_of_several:
+            raise
+        raise ValueError(f"Domain {name!r}: {error}") from error
+
+
+def _own_flags(shared: tuple[Any, ...], own: dict[str, Any]) -> list[Any]:
+    names = [[field.name for field in fields(arguments)] for arguments in shared]
+    if unknown := sorted(set(own).difference(*names)):
+        raise ValueError(f"--domain_settings cannot set {unknown}. It can set {sorted(set().union(*names))}.")
+    parser = HfArgumentParser([type(arguments) for arguments in shared], exit_on_error=False)
+    # As defaults, so that values given as text are read like flags: YAML takes 1e-1 for text.
+    parser.set_defaults(**{name: value for arguments in shared for name, value in asdict(arguments).items()} | own)
+    try:
+        return list(parser.parse_args_into_dataclasses([], look_for_args_file=False))
+    except ArgumentError as error:
+        raise ValueError(f"In --domain_settings, {error}") from error
+
+
+def _read_domain(
+    name: str,
+    source: str,
+    stored: Domain | None,
+    needs_labels: bool,
+    options: DomainArguments,
+    given: DomainColumnArguments,
+    shape: QuantizerArguments,
+) -> DomainData:
+    dataset = load_labelled_dataset(source)
+    if "train" not in dataset:
+        raise ValueError(f"The data set has no train split; its splits are {list(dataset)}.")
+    columns = _choose_columns(given, stored, dataset["train"].column_names)
+    cells = _label_cells(dataset["train"], columns.label_column)
+    is_labelled = needs_labels or bool(labels_in(cells))
+    if not is_labelled and stored is None and shape.learn_from_labels and not options.quantizer:
+        raise ValueError(
+            f"The data has no labels in a column {columns.label_column!r}, to fit summary codes to. Name them with "
+            "--label_column, or pass --learn_from_labels false."
+        )
+    names = (columns.label_column if is_labelled else None, columns.context_columns)
+    known = _stored_labels(stored, cells) if stored and is_labelled else {}
+    train = read_labelled(dataset["train"], *names, columns.group_column, **known)
+    splits = {"train": train}
+    for split in ("validation", "test") if needs_labels else ("validation",):
+        if split in dataset and (not is_labelled or _is_scorable(dataset[split], split, columns.label_column, train)):
+            splits[split] = read_labelled(
+                dataset[split], *names, split=split, labels=train.labels, multi_label=train.multi_label
+            )
+    channels = {split: rows.series.num_channels for split, rows in splits.items()}
+    channels |= {"checkpoint": stored.quantizer["num_channels"]} if stored else {}
+    if len(set(channels.values())) > 1:
+        raise ValueError(f"The splits differ in their number of channels: {channels}.")
+
+    domain = stored or Domain(name, [], projector_sizes=list(MLP_SIZES) if options.projector == "mlp" else [])
+    if is_labelled and (train.labels, train.multi_label) != (domain.labels, domain.multi_label):
+        domain = replace(domain, labels=train.labels, multi_label=train.multi_label, answer_start="")
+    domain = replace(
+        domain,
+        label_column=columns.label_column if is_labelled else domain.label_column,
+        group_column=columns.group_column,
+        context_columns=list(train.contexts[0]),
+        task=domain.task if options.task is None else options.task,
+        template=domain.template if options.prompt_template is None else options.prompt_template,
+        features=domain.features if options.features is None else list(map(feature_settings, options.features)),
+    )
+    check_features(domain.features)
+    return DomainData(domain, stored is None, dataset, splits, options, columns, shape)
+
+
+def _choose_columns(given: DomainColumnArguments, stored: Domain | None, present: list[str]) -> ColumnArguments:
+    """The columns that the flags name, or else those that the domain was trained with, or else the defaults."""
+    earlier: dict[str, Any] = {}
+    if stored is not None:
+        fitted_on = stored.quantizer.get("fitted_on") or {}  # format 1 has the names only here
+        names = {name: getattr(stored, name) or fitted_on.get(name) for name in ("label_column", "group_column")}
+        earlier = {name: column for name, column in names.items() if column in present}
+        earlier["context_columns"] = stored.context_columns
+    return ColumnArguments(**earlier | {name: value for name, value in asdict(given).items() if value is not None})
+
+
+def _label_cells(rows: Dataset, column: str) -> list[Any]:
+    return read_label_cells(rows, column) if column in rows.column_names else []
+
+
+def _is_scorable(rows: Dataset, split: str, column: str, train: LabelledSeries) -> bool:
+    """False for a split whose labels are withheld: absent, empty, or one placeholder such as -1 throughout."""
+    found = labels_in(_label_cells(rows, column))
+    if found.isdisjoint(train.labels) and len(found) > 1:
+        raise ValueError(
+            f"The {split} split has labels such as {sorted(found)[:5]}, and none of the train split's, such as "
+            f"{train.labels[:5]}. Give both the same spelling and type."
+        )
+    return not found.isdisjoint(train.labels)
+
+
+def _stored_labels(stored: Domain, cells: list[Any]) -> dict[str, Any]:
+    """The arguments of `read_labelled` for data with some or all of the domain's labels; none for other labels."""
+    labels = stored.labels or (stored.quantizer["fitted_on"] or {}).get("labels", [])
+    multi_label = stored.multi_label if stored.labels else stored.quantizer["multi_label"]
+    found, has_lists = labels_in(cells), any(isinstance(cell, list) for cell in cells)
+    if len(found) < 2 - multi_label:  # nothing to tell apart, which `read_labelled` says
+        return {}
+    if found <= set(labels) and (multi_label or not has_lists):
+        return {"labels": labels, "multi_label": multi_label}
+    if stored.quantizer["num_summary_codes"]:
+        raise ValueError(
+            f"The checkpoint's domain {stored.name!r} has summary codes for the labels {labels}, and this data has "
+            f"{'lists of ' * has_lists}{sorted(found)[:MAX_LABELS_NAMED]}. Add it as a new domain, with another name "
+            "in --domain."
+        )
+    return {}

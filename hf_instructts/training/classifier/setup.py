@@ -1,0 +1,248 @@
+"""What tuning and pre-training both start with: the model, a quantizer for each domain, and the encoded rows."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+from transformers import AutoConfig, AutoModel, set_seed
+from transformers.utils import logging
+from trl.trainer.utils import disable_dropout_in_model
+
+from ...data.labelled import LabelledSeries, read_labelled
+from ...data.loading import refuse_rows
+from ...data.splits import hold_out
+from ...models.classifier.configuration_classifier import Domain, InstructTSClassifierConfig
+from ...models.classifier.modeling_classifier import InstructTSClassifier
+from ...models.classifier.prompt import Prompter
+from ...models.quantizer.configuration_quantizer import InstructTSQuantizerConfig
+from ...models.quantizer.modeling_quantizer import InstructTSQuantizer
+from ..labelled_arguments import QuantizerArguments
+from ..quantizer import QuantizerTrainingArguments, train_quantizer
+from ..quantizer.summary import question_codes, remember_rows
+from ..runs import check_output_dir, last_checkpoint, parse_arguments
+from .arguments import BackboneArguments, DomainArguments, DomainColumnArguments, DomainListArguments
+from .data import DomainData, naming, read_domains
+from .examples import EncodedSeries
+from .trainer import ClassifierTrainingArguments
+
+LEARNING_RATES = {"projector": 0.0, "lora": 1e-3, "full": 1e-4}
+MAX_EXAMPLES = 50_000  # of one domain; a longer run repeats them
+MAX_VALIDATION_ROWS = 4096
+PATCHES_BESIDE_SUMMARY = 4  # more add time and no accuracy
+logger = logging.get_logger(__name__)
+
+
+@dataclass
+class EncodedDomain:
+    """A domain that is ready for the trainer.
+
+    Args:
+        data: Its rows as they were read.
+        prompter: The writer of its prompts.
+        train: The rows that the language model may see.
+        validation: Those that it may not.
+        size: How many examples of it the run takes; 0 when epochs are over the rows themselves.
+    """
+
+    data: DomainData
+    prompter: Prompter
+    train: EncodedSeries
+    validation: EncodedSeries
+    size: int
+
+
+@dataclass
+class ClassifierRun:
+    """A run of either recipe, up to the start of the language model's training."""
+
+    args: ClassifierTrainingArguments
+    backbone: BackboneArguments
+    model: InstructTSClassifier
+    domains: list[EncodedDomain]
+
+    def identity(self) -> str:
+        """Text that changes with the data, its codes, and the flags that `TrainingArguments` lacks."""
+        domains = [(domain.data.identity(), domain.train.patch_codes) for domain in self.domains]
+        return repr((self.backbone, domains, self.args.projector_learning_rate, self.args.vocabulary_stride))
+
+
+def start_run(
+    argv: list[str] | None, command: str, default_steps: Callable[[DomainData], int], answers: bool
+) -> ClassifierRun:
+    """Read the flags and the data, and build the model.
+
+    Args:
+        argv: The flags.
+        command: The command's name.
+        default_steps: Gives the steps that a domain takes, where the flags set none.
+        answers: Whether the run teaches the model to answer.
+    """
+    classes = [ClassifierTrainingArguments, BackboneArguments, DomainListArguments]
+    args, backbone, listed, *shared = parse_arguments(
+        [*classes, DomainArguments, DomainColumnArguments, QuantizerArguments], argv, command
+    )
+    check_output_dir(args)
+    config = AutoConfig.from_pretrained(backbone.model_name_or_path, trust_remote_code=False)
+    base = config if isinstance(config, InstructTSClassifierConfig) else None
+    known = [base.domain(fields["name"]) for fields in base.domains or []] if base else []
+    domains = read_domains(args.dataset_name, listed, tuple(shared), known, needs_labels=answers)
+    sizes = _settle_schedule(args, backbone.tuning, [default_steps(data) for data in domains])
+
+    resumed = InstructTSClassifier.from_pretrained(path) if (path := last_checkpoint(args)) else None
+    set_seed(args.seed)
+    model = _start_model(backbone, base, domains, answers)
+    for data in domains:
+        with naming(data.domain.name, len(domains) > 1):
+            _add_domain(model, data, resumed, args)
+    set_seed(args.seed)
+    model.set_tuning(backbone.tuning, backbone.lora_rank, [data.domain.name for data in domains])
+    disable_dropout_in_model(model)
+    model.to(args.device)
+    encoded = []
+    for data, size in zip(domains, sizes, strict=True):
+        model.update_domain(data.domain.name, answers=answers)
+        with naming(data.domain.name, len(domains) > 1):
+            encoded.append(_encode(model, data, size, args.seed))
+    return ClassifierRun(args, backbone, model, encoded)
+
+
+def _settle_schedule(args: ClassifierTrainingArguments, tuning: str, steps: list[int]) -> list[int]:
+    """Fill in the rate and the steps that were left open, and return how many examples each domain gives."""
+    args.learning_rate = LEARNING_RATES[tuning] if args.learning_rate is None else args.learning_rate
+    if args.num_train_epochs is not None and args.max_steps <= 0:
+        return [0] * len(steps)
+    args.num_train_epochs = 1
+    args.max_steps = args.max_steps if args.max_steps > 0 else sum(steps)
+    batches = np.ceil(np.array(steps) * min(args.max_steps, MAX_EXAMPLES * len(steps) // args.step_size) / sum(steps))
+    return [max(1, int(count)) * args.step_size for count in batches]
+
+
+def _start_model(
+    backbone: BackboneArguments, base: InstructTSClassifierConfig | None, domains: Sequence[DomainData], answers: bool
+) -> InstructTSClassifier:
+    layers = backbone.num_layers
+    if base is not None:
+        if layers and layers != base.num_layers:
+            raise ValueError(f"--num_layers is {layers}, and the checkpoint to go on from has {base.num_layers}.")
+        model = InstructTSClassifier.from_pretrained(backbone.model_name_or_path)
+    else:
+        if layers is None:
+            layers = 1 if answers and len(domains) == 1 and domains[0].only_names_a_code() else 2
+        model = InstructTSClassifier.from_backbone(backbone.model_name_or_path, layers or None)
+    if backbone.save_backbone:
+        model.config.backbone = model.config.backbone_revision = None
+    return model
+
+
+def _add_domain(
+    model: InstructTSClassifier,
+    data: DomainData,
+    resumed: InstructTSClassifier | None,
+    args: ClassifierTrainingArguments,
+) -> None:
+    """Bring a domain into the model, with the quantizer that it has, is given, or trains now."""
+    name, options, rows = data.domain.name, data.options, data.splits["train"]
+    if not data.is_new:
+        quantizer = model.quantizer(name).to(args.device)
+        domain = data.domain if model.config.domain(name).labels else _with_question_codes(data.domain, quantizer)
+        _remember_format_1_rows(quantizer, data)
+        domain = replace(domain, quantizer=domain.quantizer | {"num_rows_seen": quantizer.config.num_rows_seen})
+        model.update_domain(name, **{key: value for key, value in asdict(domain).items() if key != "name"})
+        return
+    if resumed is not None and any(fields["name"] == name for fields in resumed.config.domains):
+        quantizer = resumed.quantizer(name)
+    elif options.quantizer:
+        quantizer = AutoModel.from_pretrained(options.quantizer, trust_remote_code=False)
+        if not isinstance(quantizer, InstructTSQuantizer):
+            raise ValueError(f"--quantizer {options.quantizer} is a {type(quantizer).__name__}, not a quantizer.")
+        _remember_format_1_rows(quantizer.to(args.device), data)
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            shared = {flag: getattr(args, flag) for flag in ("bf16", "fp16", "disable_tqdm", "seed", "use_cpu")}
+            run = QuantizerTrainingArguments(folder, max_steps=options.quantizer_steps, save_strategy="no", **shared)
+            run.share_batch()
+            shape, labelled = data.shape, rows if data.shape.learn_from_labels else None
+            if labelled and shape.num_patches is None:
+                shape = replace(shape, num_patches=PATCHES_BESIDE_SUMMARY)
+            quantizer = train_quantizer(rows.series, labelled, shape, data.columns, run)
+    _check_labels(quantizer.config, rows)
+    set_seed(args.seed + len(model.quantizers))
+    model.add_domain(_with_question_codes(data.domain, quantizer), quantizer)
+
+
+def _with_question_codes(domain: Domain, quantizer: InstructTSQuantizer) -> Domain:
+    codes = question_codes(quantizer.summary) if domain.multi_label and quantizer.summary else []
+    return replace(domain, question_codes=codes)
+
+
+def _check_labels(config: InstructTSQuantizerConfig, rows: LabelledSeries) -> None:
+    seen = (config.fitted_on or {}).get("labels", rows.labels)  # format 1 has only their number
+    fits = (seen, config.num_labels_seen, config.multi_label) == (rows.labels, len(rows.labels), rows.multi_label)
+    if rows.labels and config.num_summary_codes and not fits:
+        raise ValueError(
+            f"The quantizer's summary codes were fitted to other labels than this data's {rows.labels}. Leave out "
+            "--quantizer, to train one for them."
+        )
+
+
+def _remember_format_1_rows(quantizer: InstructTSQuantizer, data: DomainData) -> None:
+    """Format 1 has one hash of all the rows that a summary was fitted to. Given those again, it can remember each."""
+    if quantizer.summary is None or quantizer.config.num_rows_seen:
+        return
+    fitted_on = {"labels": data.domain.labels, **quantizer.config.fitted_on}
+    fingerprint, fitted = fitted_on.pop("fingerprint"), None
+    with suppress(ValueError):  # other rows need not have those columns
+        fitted = read_labelled(data.dataset["train"], **fitted_on, multi_label=quantizer.config.multi_label)
+    if fitted is not None and fitted.fingerprint() == fingerprint:
+        remember_rows(quantizer, fitted)
+    else:
+        logger.warning("The quantizer was fitted to other rows. Where these overlap them, validation is too hopeful.")
+
+
+def _encode(model: InstructTSClassifier, data: DomainData, size: int, seed: int) -> EncodedDomain:
+    """Encode no more rows than the run can use."""
+    prompter, quantizer, rows = (
+        model.prompter(data.domain.name),
+        model.quantizer(data.domain.name),
+        data.splits["train"],
+    )
+    for split, part in data.splits.items():
+        _check_fit(prompter, quantizer, part, split)
+
+    def encode(source: LabelledSeries, chosen: np.ndarray, limit: int) -> EncodedSeries:
+        if limit and len(chosen) > limit:
+            strata = [target.tobytes() for target in source.targets[chosen]]
+            chosen = chosen[~hold_out(len(chosen), 1 - limit / len(chosen), strata=strata, seed=seed)]
+        return EncodedSeries.encode(source.select(chosen), quantizer).with_features(prompter, model.device)
+
+    if "validation" in data.splits:
+        source = data.splits["validation"]
+        trained, validated = np.arange(len(rows)), np.arange(len(source))
+    else:
+        source, is_held = rows, _choose_validation(rows, data.columns.validation_fraction, seed)
+        trained, validated = np.flatnonzero(~is_held), np.flatnonzero(is_held)
+    train = encode(rows, trained, size if data.domain.features or not size else MAX_EXAMPLES)
+    return EncodedDomain(data, prompter, train, encode(source, validated, MAX_VALIDATION_ROWS), size)
+
+
+def _choose_validation(rows: LabelledSeries, fraction: float, seed: int) -> np.ndarray:
+    """Which rows to hold out from the language model, leaving it some of every label."""
+    strata = [target.tobytes() for target in rows.targets]
+    is_held = hold_out(len(rows), fraction, groups=rows.groups, strata=strata, seed=seed)
+    if (lost := ~rows.targets[~is_held].any(0)).any():
+        has_lost = rows.targets[:, lost].any(1)
+        is_held[has_lost] = hold_out(len(rows), fraction, strata=strata, seed=seed)[has_lost]
+    return is_held if is_held.any() else hold_out(len(rows), fraction, strata=strata, seed=seed)
+
+
+def _check_fit(prompter: Prompter, quantizer: InstructTSQuantizer, rows: LabelledSeries, split: str) -> None:
+    """Name the rows whose prompts cannot fit, by their place in the data."""
+    faults = {}
+    for row, (length, context) in enumerate(zip(rows.series.lengths.tolist(), rows.contexts, strict=True)):
+        try:
+            prompter.check_length(quantizer.count_codes(length), context)
+        except ValueError as error:
+            faults[row] = str(error)
+    refuse_rows(faults, f"the {split} split")
