@@ -5,6 +5,7 @@ from pathlib import Path
 from transformers import AutoConfig, AutoModel
 from transformers.pipelines import PIPELINE_REGISTRY
 
+from .core.errors import Refusal
 from .models.classifier.configuration_classifier import InstructTSClassifierConfig
 from .models.classifier.implicit.features import register_feature
 from .models.classifier.modeling_classifier import InstructTSClassifier
@@ -27,6 +28,7 @@ __all__ = [
     "InstructTSEditorConfig",
     "InstructTSQuantizer",
     "InstructTSQuantizerConfig",
+    "Refusal",
     "TimeSeriesClassificationPipeline",
     "TimeSeriesEditingPipeline",
     "register_feature",
@@ -37,8 +39,6 @@ READY_EDITOR = str(Path(__file__).parent / "ready_editor")
 for _model in (InstructTSComponentEditor, InstructTSEditor, InstructTSQuantizer, InstructTSClassifier):
     AutoConfig.register(_model.config_class.model_type, _model.config_class)
     AutoModel.register(_model.config_class, _model)
-    _model.config_class.register_for_auto_class()
-    _model.register_for_auto_class("AutoModel")
 
 PIPELINE_REGISTRY.register_pipeline(
     "time-series-editing",

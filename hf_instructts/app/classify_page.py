@@ -6,6 +6,7 @@ from typing import Any
 import gradio as gr
 import pandas as pd
 
+from ..core.errors import Refusal
 from ..data.unlabelled import Item, Unlabelled
 from ..evaluation.edit_plot import outline
 from .problems import PROBLEMS, show_problem
@@ -19,7 +20,7 @@ def add_classify_page(classify: Any) -> None:
     config = classify.model.config
     domains = {name: config.domain(name).context_columns for name in config.answering}
     if not domains:
-        raise ValueError("The model answers for no domain yet. Train a classifier from it first.")
+        raise Refusal("The model answers for no domain yet. Train a classifier from it first.")
     first = next(iter(domains))
     items = gr.State()
     gr.Markdown("## Classify a time series")
@@ -45,7 +46,7 @@ def add_classify_page(classify: Any) -> None:
                 path, reading, roles = upload.options(page)
                 found = _read(path, names, **reading, **roles)
             if (index := 0 if is_new else page[row] or 0) >= len(found):
-                raise ValueError(f"The file has series 0 to {len(found) - 1}.")
+                raise Refusal(f"The file has series 0 to {len(found) - 1}.")
             item, typed = found[index], {name: page[boxes[name]] for name in names if page[boxes[name]]}
             context = dict.fromkeys(names) | item.context | typed
             scores = classify(item.values, context=context or None, domain=page[domain])

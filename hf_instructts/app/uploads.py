@@ -5,6 +5,7 @@ from typing import Any
 
 import gradio as gr
 
+from ..core.errors import Refusal
 from ..tables.table import unpacked_bytes
 
 MAX_UPLOAD_MB = 200
@@ -38,13 +39,13 @@ class Upload:
         """The uploaded file, and the arguments for `TableFile` and for `Roles`.
 
         Raises:
-            ValueError: If there is no file, or a small one would unpack to more than a server should hold.
+            Refusal: If there is no file, or a small one would unpack to more than a server should hold.
         """
         if not (path := page[self.file]):
-            raise ValueError("Upload a file first.")
+            raise Refusal("Upload a file first.")
         time, ids, sheet, encoding = ((page[box] or "").strip() or None for box in self._boxes)
         if (size := unpacked_bytes(Path(path)) / 2**20) > MAX_UNPACKED_MB:
-            raise ValueError(
+            raise Refusal(
                 f"The file unpacks to {size:,.0f} MB, and the app's limit is {MAX_UNPACKED_MB:,} MB. "
                 "The `instructts` command takes tables of any size."
             )

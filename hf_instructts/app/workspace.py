@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..core.errors import Refusal
 from ..tables.order import split_series
 from ..tables.series import Roles
 from ..tables.stream import sample_table
@@ -34,7 +35,7 @@ class Workspace:
         sample, _ = sample_table(file, time_column=time_column)
         roles = Roles(sample, (), time_column, id_columns)
         if not roles.others:
-            raise ValueError("The table has a time, but no column of values.")
+            raise Refusal("The table has a time, but no column of values.")
         # Without a column of nothing but numbers, reading another names the cell that is no number.
         meant = roles.value_columns(sample) or roles.others[-1:]
         columns = [column for column in meant if sample.share_of_numbers(column) == 1] or meant
@@ -47,7 +48,7 @@ class Workspace:
         self.values = self.original.copy()
         self.found = {series.key: series for series in split_series(pd.concat(keys), self.values)}
         if not self.found:
-            raise ValueError("No row of the table has a time or a value.")
+            raise Refusal("No row of the table has a time or a value.")
         self.steps: list[Step] = []
 
     def series(self, column: str, key: str, original: bool = False) -> pd.Series:

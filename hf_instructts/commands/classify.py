@@ -10,6 +10,7 @@ from tqdm import tqdm
 from transformers import AutoConfig, pipeline
 from transformers.utils import logging
 
+from ..core.errors import Refusal
 from ..data.unlabelled import Unlabelled
 from ..models.classifier.configuration_classifier import Domain, InstructTSClassifierConfig
 from ..models.classifier.implicit.features import load_function
@@ -42,7 +43,7 @@ def run(
     names = settings.context_columns if context_columns is None else context_columns
     rows = Unlabelled(input, names, as_typed=target.suffix.lower() not in (*PARQUET, *EXCEL, ".jsonl"), **options)
     if absent := [name for name in names if name not in rows.context_columns]:
-        raise ValueError(
+        raise Refusal(
             f"The input has no column {', '.join(map(repr, absent))} for the model's context. "
             "Add it, or name the ones to use with --context-columns."
         )
@@ -72,10 +73,10 @@ def run(
 def _choose_domain(model: str, name: str | None) -> Domain:
     config = AutoConfig.from_pretrained(model)
     if not isinstance(config, InstructTSClassifierConfig):
-        raise ValueError(f"--model needs a classifier, and {model} is of type {config.model_type!r}.")
+        raise Refusal(f"--model needs a classifier, and {model} is of type {config.model_type!r}.")
     offered = config.answering
     if name not in offered and (name is not None or len(offered) != 1):
-        raise ValueError(
+        raise Refusal(
             f"Name one of the model's domains with --domain: {', '.join(offered)}."
             if offered
             else f"{model} answers for no domain yet. Train a classifier from it first."
@@ -88,7 +89,7 @@ def _schema(others: list[pa.Field], domain: Domain) -> pa.Schema:
     added = [pa.field("prediction", pa.list_(label) if domain.multi_label else label)]
     added += [pa.field(f"p({label})", pa.float64()) for label in domain.labels]
     if taken := {field.name for field in added} & {field.name for field in others}:
-        raise ValueError(f"The table already has a column {min(taken)!r}, which the result needs. Rename it.")
+        raise Refusal(f"The table already has a column {min(taken)!r}, which the result needs. Rename it.")
     return pa.schema([*others, *added])
 
 

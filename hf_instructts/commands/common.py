@@ -1,15 +1,16 @@
 """What `edit` and `classify` share: guarding the input, and naming the series at fault in a batch."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from ..core.errors import Refusal
+
 
 def refuse_to_overwrite(source: Path, target: Path) -> None:
-    """Raise a `ValueError` if `target` is the input, or one of the files in it."""
+    """Raise a `Refusal` if `target` is the input, or one of the files in it."""
     if source.exists() and target.exists() and any(map(source.samefile, [target, *target.resolve().parents])):
-        raise ValueError(f"{target} is the input, which is never overwritten. Choose another name.")
+        raise Refusal(f"{target} is the input, which is never overwritten. Choose another name.")
 
 
 def nearest_folder(target: Path) -> Path:
@@ -19,11 +20,11 @@ def nearest_folder(target: Path) -> Path:
 
 @contextmanager
 def naming(names: Sequence[str]) -> Iterator[None]:
-    """Put the name of the series at fault where a pipeline's `ValueError` has its position in the batch."""
+    """Put the name of the series at fault where a pipeline's `Refusal` has its position in the batch."""
     try:
         yield
-    except ValueError as error:
-        if not (found := re.fullmatch(r"Series (\d+): (.*)", str(error), re.DOTALL)):
+    except Refusal as refusal:
+        if refusal.position is None:
             raise
-        name = names[int(found[1])]
-        raise ValueError(f"{name}: {found[2]}" if name else found[2]) from None
+        name = names[refusal.position]
+        raise Refusal(f"{name}: {refusal.reason}" if name else refusal.reason) from None

@@ -13,6 +13,7 @@ from transformers import pipeline
 from transformers.utils import logging
 
 from .. import READY_EDITOR
+from ..core.errors import Refusal
 from ..evaluation.edit_plot import MAX_PANELS, check_picture, outline, plot_edit
 from ..tables.order import SeriesRows, split_series
 from ..tables.rows import plain_name
@@ -79,7 +80,7 @@ def run(
                     bar.update(series.readings.shape[1])
                 stream.change(values, edited)
         if not count:
-            raise ValueError(f"All values of {', '.join(map(repr, names))} are missing.")
+            raise Refusal(f"All values of {', '.join(map(repr, names))} are missing.")
         stream.write(target)
     print(*report, *["…"] * (count > len(report)), sep="\n")
     if roles.ids:
@@ -110,7 +111,7 @@ def _check_outputs(source: Path, target: Path, picture: Path | None) -> None:
     if picture:
         check_picture(picture)
         if picture.resolve() == target.resolve():
-            raise ValueError(f"The table and the plot cannot both be {target}.")
+            raise Refusal(f"The table and the plot cannot both be {target}.")
 
 
 def _default_columns(table: Table, roles: Roles, instruction: str) -> list[str]:
@@ -120,4 +121,4 @@ def _default_columns(table: Table, roles: Roles, instruction: str) -> list[str]:
     if chosen := numeric if len(numeric) == 1 else roles.others if len(roles.others) == 1 else named:
         return chosen
     choices = numeric or roles.others or table.cells.columns
-    raise ValueError(f"Say which column to edit with --column: {', '.join(map(repr, choices))}.")
+    raise Refusal(f"Say which column to edit with --column: {', '.join(map(repr, choices))}.")

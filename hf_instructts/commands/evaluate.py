@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from transformers import pipeline
 
+from ..core.errors import Refusal
 from ..data.loading import load_series_dataset, read_column, require_columns
 from ..data.templates import load_paraphrases
 from ..evaluation.edit_suite import EditSuite
@@ -63,10 +64,10 @@ def main(argv: list[str] | None = None) -> None:
     """Print the editor's scores beside those of making no edit."""
     args = build_parser().parse_args(argv)
     if args.max_edits < 1:
-        raise ValueError(f"--max_edits must be at least 1, not {args.max_edits}.")
+        raise Refusal(f"--max_edits must be at least 1, not {args.max_edits}.")
     editor = pipeline("time-series-editing", model=args.model)
     if not isinstance(editor.model, InstructTSEditor):
-        raise ValueError(f"{args.model} is not an editor from `instructts train editor`.")
+        raise Refusal(f"{args.model} is not an editor from `instructts train editor`.")
     has_dtw = find_spec("dtaidistance") is not None
     split, suite = _make_suite(args, editor.model, dtw_references=8 * has_dtw)
     instructions = suite.instructions(args.one_sentence, args.paraphrases and load_paraphrases(args.paraphrases))
@@ -93,7 +94,7 @@ def _make_suite(args: argparse.Namespace, model: InstructTSEditor, dtw_reference
     dataset, length = load_series_dataset(args.dataset_name, args.dataset_config), model.config.length
     split = args.split or ("test" if "test" in dataset else "validation")
     if split == "train" or "train" not in dataset or split not in (*dataset, "validation"):
-        raise ValueError(f"Scoring needs a train split and another one, {split!r}; the data set has {list(dataset)}.")
+        raise Refusal(f"Scoring needs a train split and another one, {split!r}; the data set has {list(dataset)}.")
     windows = as_windows(dataset["train"], args, length)
     train = read_rows(windows, "train", args)
     if split in dataset:

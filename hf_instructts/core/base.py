@@ -1,5 +1,6 @@
 """What every checkpoint of the package has in common: a format version and strict loading."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -7,15 +8,10 @@ from typing import Any
 from safetensors import SafetensorError
 from transformers import PretrainedConfig, PreTrainedModel
 
-from ..pipelines.classification import TimeSeriesClassificationPipeline
-from ..pipelines.editing import TimeSeriesEditingPipeline
+from .errors import Refusal
+from .remote_code import IS_INSTALLED, code_fields, export_code
 
 FORMAT_VERSION = 2
-_PIPELINES = {
-    "instructts_component_editor": ("time-series-editing", TimeSeriesEditingPipeline),
-    "instructts_editor": ("time-series-editing", TimeSeriesEditingPipeline),
-    "instructts_classifier": ("time-series-classification", TimeSeriesClassificationPipeline),
-}
 
 
 class InstructTSConfig(PretrainedConfig):
@@ -29,24 +25,24 @@ class InstructTSConfig(PretrainedConfig):
 
     def __post_init__(self, **kwargs: Any) -> None:
         if self.format_version > FORMAT_VERSION:
-            raise ValueError(
+            raise Refusal(
                 f"This checkpoint has format version {self.format_version}, and this release of hf_instructts reads "
                 f"up to version {FORMAT_VERSION}. Upgrade hf_instructts."
             )
         self.format_version = FORMAT_VERSION  # each config brings its own fields up to date
         # `pipeline` runs a checkpoint's own code whenever its config names some. The installed package needs none.
-        if __name__.startswith("hf_instructts."):
+        if IS_INSTALLED:
             kwargs.pop("custom_pipelines", None)
         super().__post_init__(**kwargs)
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields, and the pipeline for those who load the checkpoint without the package."""
-        fields = super().to_dict()
-        if self.model_type in _PIPELINES:
-            task, pipeline = _PIPELINES[self.model_type]
-            name = f"{pipeline.__module__.rpartition('.')[2]}.{pipeline.__name__}"
-            fields["custom_pipelines"] = {task: {"impl": name, "pt": ["AutoModel"]}}
-        return fields
+        """The fields, and where the code is for those who load the checkpoint without the package."""
+        return super().to_dict() | code_fields(self.model_type)
+
+    def save_pretrained(self, save_directory: str | os.PathLike, *args: Any, **kwargs: Any) -> None:
+        """Save the config, and the code that it points to. A model's `save_pretrained` calls this."""
+        export_code(self.model_type, save_directory)
+        super().save_pretrained(save_directory, *args, **kwargs)
 
 
 class InstructTSPreTrainedModel(PreTrainedModel):
@@ -59,11 +55,11 @@ class InstructTSPreTrainedModel(PreTrainedModel):
         try:
             model, info = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
         except SafetensorError as error:
-            raise ValueError(
+            raise Refusal(
                 f"The weights of {pretrained_model_name_or_path} are cut short or damaged ({error}). Fetch them again."
             ) from error
         if missing := sorted(info["missing_keys"]):
-            raise ValueError(
+            raise Refusal(
                 f"The checkpoint {pretrained_model_name_or_path} is incomplete: it lacks {len(missing)} tensors, "
                 f"such as {missing[0]}."
             )

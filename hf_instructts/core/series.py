@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 import torch
 
+from .errors import Refusal
+
 MAX_VALUES = 100_000_000
 
 
@@ -86,14 +88,14 @@ def read_series(source: Any) -> Series:
     Dated rows are put in time order.
 
     Raises:
-        ValueError: If the series is empty, all missing, infinite or not numeric.
+        Refusal: If the series is empty, all missing, infinite or not numeric.
     """
     if isinstance(source, str | bytes | dict | set) or not _is_iterable(source):
-        raise ValueError(
+        raise Refusal(
             f"A series must be a list of numbers, an array, a tensor or a pandas object, not {type(source).__name__}."
         )
     if (count := count_values(source)) > MAX_VALUES:
-        raise ValueError(f"The series has {count:,} values, and the limit is {MAX_VALUES:,}.")
+        raise Refusal(f"The series has {count:,} values, and the limit is {MAX_VALUES:,}.")
     series = Series(_as_array(source), source=source)
     if isinstance(source, pd.DataFrame):
         series.names = [str(source.columns[position]) for position in _numeric_columns(source)]
@@ -114,7 +116,7 @@ def _as_array(source: Any) -> np.ndarray:
     if isinstance(source, pd.DataFrame):
         columns = _numeric_columns(source)
         if not columns and len(source):
-            raise ValueError(f"The DataFrame has no numeric column; its columns are {list(source.columns)}.")
+            raise Refusal(f"The DataFrame has no numeric column; its columns are {list(source.columns)}.")
         source = source.iloc[:, columns].to_numpy(float, na_value=np.nan).T
     elif isinstance(source, torch.Tensor):
         source = source.detach().to("cpu", torch.complex128 if source.is_complex() else torch.float64).numpy()
@@ -123,11 +125,11 @@ def _as_array(source: Any) -> np.ndarray:
     try:
         array = np.asarray(source)
     except ValueError as error:
-        raise ValueError("The channels of one series must be lists of numbers of the same length.") from error
+        raise Refusal("The channels of one series must be lists of numbers of the same length.") from error
     if array.size == 0:
-        raise ValueError("The series is empty.")
+        raise Refusal("The series is empty.")
     if array.ndim not in (1, 2):
-        raise ValueError(
+        raise Refusal(
             f"A series has shape (time,) or (channels, time), not {array.shape}. Pass several series as a list."
         )
     if array.dtype.kind not in "biuf":
@@ -135,13 +137,13 @@ def _as_array(source: Any) -> np.ndarray:
         array = np.where(pd.isna(array), np.nan, array)
         for position, value in np.ndenumerate(array):
             if not isinstance(value, Number) or isinstance(value, complex):
-                raise ValueError(f"The series is not numeric: position {position[-1]} holds {value!r}.")
+                raise Refusal(f"The series is not numeric: position {position[-1]} holds {value!r}.")
     values = np.array(array, dtype=np.float64, ndmin=2, order="C")
     if not np.isfinite(values).all():
         if (infinite := np.argwhere(np.isinf(values))).size:
-            raise ValueError(f"The series is infinite at position {infinite[0, 1]}. Mark missing values with NaN.")
+            raise Refusal(f"The series is infinite at position {infinite[0, 1]}. Mark missing values with NaN.")
         if np.isnan(values).all():
-            raise ValueError("All values of the series are missing.")
+            raise Refusal("All values of the series are missing.")
     return values
 
 
@@ -161,7 +163,7 @@ def _times(source: pd.Series | pd.DataFrame) -> pd.DatetimeIndex | None:
             return None
         times = pd.DatetimeIndex(dated.iloc[:, 0])
     if times.hasnans:
-        raise ValueError(f"Row {np.argmax(times.isna())} of the series has no timestamp.")
+        raise Refusal(f"Row {np.argmax(times.isna())} of the series has no timestamp.")
     return times
 
 

@@ -5,6 +5,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from .errors import Refusal
+
 DAY = 86_400.0
 YEAR = 365.25 * DAY
 SECONDS = {
@@ -76,7 +78,7 @@ class Timeline:
     def clock(self) -> pd.DatetimeIndex:
         """The timestamps as the local clock shows them."""
         if self.times is None:
-            raise ValueError("the series has no dates; give it a DatetimeIndex, or count in steps")
+            raise Refusal("the series has no dates; give it a DatetimeIndex, or count in steps")
         return self.times.tz_localize(None)
 
     @cached_property
@@ -84,7 +86,7 @@ class Timeline:
         """The usual number of seconds from one point to the next. Months and years have their mean length."""
         gaps = np.diff(self._seconds)
         if not (gaps > 0).any():
-            raise ValueError("the series has only one timestamp")
+            raise Refusal("the series has only one timestamp")
         step = float(np.quantile(gaps[gaps > 0], 0.5, method="lower"))
         months = round(step / SECONDS["month"])
         return months * SECONDS["month"] if months and abs(step - months * SECONDS["month"]) < 2.6 * DAY else step

@@ -9,6 +9,7 @@ from datasets import DatasetDict
 from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
+from ..core.errors import Refusal
 from .formats.files import list_files, reading
 from .formats.rows import collect, select_splits
 
@@ -45,7 +46,7 @@ def build_bearing(folder: str | Path) -> DatasetDict:
         if str(number) in files
     ]
     if len({recording["label"] for recording in found}) < 2:
-        raise ValueError(f"{folder} needs the 48 kHz files of at least two conditions, such as 97.mat and 109.mat.")
+        raise Refusal(f"{folder} needs the 48 kHz files of at least two conditions, such as 97.mat and 109.mat.")
     loads = sorted({recording["load_hp"] for recording in found}, key=str)
     by_load = dict(zip(reversed(loads[1:]), ("test", "validation"), strict=False))
     splits = []
@@ -68,7 +69,7 @@ def _read_windows(path: Path) -> np.ndarray:
         try:
             arrays = loadmat(path)
         except MatReadError as error:
-            raise ValueError(error) from error
+            raise Refusal(error) from error
         names = [name for name in arrays if name.endswith("_DE_time")]
         values = arrays[names[0] if len(names) == 1 else f"X{int(path.stem):03}_DE_time"].ravel()
     return values[: len(values) // LENGTH * LENGTH].reshape(-1, LENGTH).astype(np.float32)

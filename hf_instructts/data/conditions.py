@@ -18,6 +18,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import silhouette_score
 from sklearn.preprocessing import normalize, quantile_transform
 
+from ..core.errors import Refusal
 from ..models.editor.text import attribute_sentence, sentence_key, spelling_vectors, split_sentences
 from ..models.editor.windows import first_windows
 from .features import signal_features
@@ -59,7 +60,7 @@ def read_descriptions(
     try:
         require_columns(dataset, columns, split)
     except ValueError as error:
-        raise ValueError(f"{error} Name the descriptions with --text_column or --attribute_columns.") from None
+        raise Refusal(f"{error} Name the descriptions with --text_column or --attribute_columns.") from None
 
     @lru_cache(2**14, typed=True)  # rows with the same description share one object
     def describe(*cells: Any) -> Description:
@@ -70,7 +71,7 @@ def read_descriptions(
 
     where = f"{', '.join(map(repr, columns))} of the {split} split"
     if any(dataset.features.arrow_schema.field(column).type.num_fields for column in columns):
-        raise ValueError(f"The descriptions in {where} must be texts or single values, not lists or records.")
+        raise Refusal(f"The descriptions in {where} must be texts or single values, not lists or records.")
     descriptions = [describe(*cells) for cells in zip(*(iter_column(dataset, name) for name in columns), strict=True)]
     too_long = f"It has over {MAX_SENTENCES} sentences or attributes, which is the limit."
     faults = {
@@ -123,7 +124,7 @@ def find_conditions(
     counts = said.groupby("statement")["rows"].sum()
     is_free = (counts >= MIN_ROWS).sum() > MAX_STATEMENTS or counts[counts < MIN_ROWS].sum() > counts.sum() / 10
     if is_free and (by_column or encode is None):
-        raise ValueError(
+        raise Refusal(
             f"The descriptions have {len(counts):,} different values in {len(descriptions):,} rows. Attributes take "
             f"up to {MAX_STATEMENTS} in all, each in at least {MIN_ROWS} rows: bin them, or train on a text column."
         )
@@ -139,7 +140,7 @@ def find_conditions(
         logger.warning(f"Ignoring wording that is in under {MIN_ROWS} rows, such as {said['text'][rare].iloc[0]!r}.")
     said = said[~rare].assign(statement=lambda frame: pd.factorize(frame["statement"])[0])
     if said["statement"].nunique() < 2:
-        raise ValueError("The descriptions all say the same, so there is nothing to edit towards.")
+        raise Refusal("The descriptions all say the same, so there is nothing to edit towards.")
 
     groups = said.groupby("statement")
     places = np.bincount(said["statement"], said["place"] * said["rows"]) / groups["rows"].sum().to_numpy()

@@ -6,6 +6,7 @@ from typing import Any
 from datasets import DatasetDict
 from huggingface_hub import DatasetCard, DatasetCardData, upload_file
 
+from ..core.errors import Refusal
 from .own_card import OwnCard, as_text
 
 _HERE = Path(__file__).parent
@@ -27,7 +28,7 @@ def save_with_card(dataset: DatasetDict, name: str | OwnCard, folder: str | Path
     """
     text, folder = _text(dataset, name), Path(folder)
     if folder.exists() and any(folder.iterdir()):
-        raise ValueError(f"{folder} is not empty.")
+        raise Refusal(f"{folder} is not empty.")
     folder.mkdir(parents=True, exist_ok=True)
     for split, rows in dataset.items():
         rows.to_parquet(folder / f"{split}.parquet")
@@ -52,7 +53,7 @@ def _text(dataset: DatasetDict, name: str | OwnCard) -> str:
         path = _HERE / "phrasings" / "README.md" if name == "phrasings" else _HERE / "cards" / f"{name}.md"
         text = path.read_text(encoding="utf-8")
     else:
-        raise ValueError(f"There is no card for {name!r}; there are cards for {sorted(LICENSES)}, and OwnCard.")
+        raise Refusal(f"There is no card for {name!r}; there are cards for {sorted(LICENSES)}, and OwnCard.")
     signals = as_text(next(iter(dataset.values())).info.description)  # a builder's channels, units and rate
     sizes = "".join(f"| {as_text(split)} | {len(rows):,} |\n" for split, rows in dataset.items())
     return f"{text}\n## Size\n\n| Split | Rows |\n|---|---|\n{sizes}" + (f"\n{signals}\n" if signals else "")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from datasets import DatasetDict
 
+from ..core.errors import Refusal
 from .formats.files import list_files, reading
 from .formats.rows import collect, split_by_group
 from .loading import read_column
@@ -34,14 +35,14 @@ def build_epilepsy(folder: str | Path, seed: int = 0) -> DatasetDict:
     """
     files = {file.stem: file for file in list_files(folder, ".txt") if re.fullmatch(r"[ZONFS]\d{3}", file.stem)}
     if not files:
-        raise ValueError(f"{folder} has no recording with a name such as Z001.txt.")
+        raise Refusal(f"{folder} has no recording with a name such as Z001.txt.")
 
     def rows() -> Iterator[dict[str, Any]]:
         for name, file in sorted(files.items()):
             with reading(file):
                 values = np.loadtxt(file, np.float32, ndmin=1)
                 if values.ndim > 1 or len(values) < LENGTH:
-                    raise ValueError(f"A recording has one value on each of at least {LENGTH} lines.")
+                    raise Refusal(f"A recording has one value on each of at least {LENGTH} lines.")
             label, state = "seizure" if name[0] == "S" else "no seizure", STATES[name[0]]
             for segment, series in enumerate(values[: len(values) // LENGTH * LENGTH].reshape(-1, LENGTH)):
                 yield {"series": series, "label": label, "recording": name, "segment": segment, "state": state}

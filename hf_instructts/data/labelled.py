@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from datasets import Dataset, DatasetDict
 
+from ..core.errors import Refusal
 from ..models.classifier.prompt import is_missing
 from .formats import as_series_table
 from .loading import load_series_dataset, read_column, read_series_column, refuse_rows, require_columns
@@ -86,12 +87,12 @@ def read_labelled(
         multi_label: Whether that model gives a series several labels. By default, whether any row has a list.
 
     Raises:
-        ValueError: Naming the rows without a label, or the column that is absent or of no use.
+        Refusal: Naming the rows without a label, or the column that is absent or of no use.
     """
     context_columns = list(dict.fromkeys(context_columns or []))
     require_columns(dataset, [label_column, group_column, *context_columns], split)
     if forbidden := [column for column in context_columns if column in ("series", label_column)]:
-        raise ValueError(f"The column {forbidden[0]!r} cannot be context: it is the series or the label itself.")
+        raise Refusal(f"The column {forbidden[0]!r} cannot be context: it is the series or the label itself.")
     series = read_series_column(dataset, split=split)
     cells = read_label_cells(dataset, label_column) if label_column else []
     multi_label = any(isinstance(cell, list) for cell in cells) if multi_label is None else multi_label
@@ -105,12 +106,12 @@ def read_labelled(
     if labels is None:
         labels = sorted({label for given in sets for label in given})
         if len(labels) > MAX_LABELS:
-            raise ValueError(
+            raise Refusal(
                 f"Column {label_column!r} holds {len(labels):,} different labels, and the limit is {MAX_LABELS:,}. "
                 "Is it a measurement or an id? Name the labels with --label_column."
             )
         if label_column and len(labels) < 2 - multi_label:
-            raise ValueError(f"There is nothing to tell apart: column {label_column!r} holds only {labels}.")
+            raise Refusal(f"There is nothing to tell apart: column {label_column!r} holds only {labels}.")
     position = {label: index for index, label in enumerate(labels)}
     targets = np.zeros((len(sets), len(labels)), bool)
     for row, given in enumerate(sets):

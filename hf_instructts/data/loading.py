@@ -13,6 +13,7 @@ from datasets import Dataset, DatasetDict, load_dataset, load_from_disk
 from datasets.exceptions import DatasetNotFoundError
 from datasets.utils import tqdm
 
+from ..core.errors import Refusal
 from ..tables.rows import plain_name
 from ..tables.table import read_table
 from ..tables.writing import PARQUET
@@ -47,7 +48,7 @@ def load_series_dataset(name: str | Path, config_name: str | None = None) -> Dat
         config_name: The configuration, for a repository that has several.
 
     Raises:
-        ValueError: If `name` is none of these.
+        Refusal: If `name` is none of these.
     """
     path = Path(name).expanduser()
     if path.exists() and (built := load_format(path)) is not None:
@@ -64,17 +65,17 @@ def load_series_dataset(name: str | Path, config_name: str | None = None) -> Dat
         return getattr(import_module(f".{module}", __package__), function)()
     unknown = f"{str(name)!r} is no data file, data folder, Hub data set or built-in name ({', '.join(BUILT_IN)})"
     if not path.exists() and (path.suffix.lower() in TABLE_SUFFIXES or path.is_absolute()):
-        raise ValueError(f"{unknown}: there is no such path.")
+        raise Refusal(f"{unknown}: there is no such path.")
     try:
         return load_dataset(str(path) if path.is_dir() else str(name), config_name)
     except (DatasetNotFoundError, OSError) as error:
-        raise ValueError(f"{unknown}: {error}") from error
+        raise Refusal(f"{unknown}: {error}") from error
 
 
 def require_columns(dataset: Dataset, columns: Iterable[str | None], split: str = "train") -> None:
-    """Raise a `ValueError` that names the columns that `dataset` lacks. `None` entries are skipped."""
+    """Raise a `Refusal` that names the columns that `dataset` lacks. `None` entries are skipped."""
     if missing := [column for column in columns if column is not None and column not in dataset.column_names]:
-        raise ValueError(
+        raise Refusal(
             f"The {split} split has no column {', '.join(map(repr, missing))}; its columns are {dataset.column_names}."
         )
 
@@ -123,11 +124,11 @@ def read_series_column(dataset: Dataset, column: str = "series", split: str = "t
         A sequence that reads a float64 `(channels, time)` array for each row, NaN where missing. Lengths may differ.
 
     Raises:
-        ValueError: Naming the rows that are empty, all missing, infinite, ragged or of another channel count.
+        Refusal: Naming the rows that are empty, all missing, infinite, ragged or of another channel count.
     """
     require_columns(dataset, [column], split)
     if not len(dataset):
-        raise ValueError(f"The {split} split has no rows.")
+        raise Refusal(f"The {split} split has no rows.")
     source = dataset.select_columns([column]).with_format("arrow")
     channels, lengths = np.zeros((2, len(source)), int)  # 0 for a bad row
     kept: list[np.ndarray] = []
@@ -153,14 +154,14 @@ def read_series_column(dataset: Dataset, column: str = "series", split: str = "t
 
 
 def refuse_rows(faults: dict[int, str], where: str, count: int | None = None) -> None:
-    """Raise a `ValueError` that lists the first of `faults`, a cause for each row number, if there are any.
+    """Raise a `Refusal` that lists the first of `faults`, a cause for each row number, if there are any.
 
     `count` is the number of bad rows, where `faults` holds only the first.
     """
     if faults:
         count = count or len(faults)
         named = "".join(f"\n  row {row}: {faults[row]}" for row in sorted(faults)[:ROWS_NAMED])
-        raise ValueError(f"{count:,} bad row{'s' * (count > 1)} in {where}:{named}")
+        raise Refusal(f"{count:,} bad row{'s' * (count > 1)} in {where}:{named}")
 
 
 def _split_files(folder: Path) -> dict[str, Path]:
@@ -171,7 +172,7 @@ def _split_files(folder: Path) -> dict[str, Path]:
     named = [file for file in files if file.stem in SPLIT_NAMES]
     splits = {SPLIT_NAMES[file.stem]: file for file in named}
     if len(splits) < len(named):
-        raise ValueError(f"{folder} has several files for one split: {[file.name for file in named]}. Keep one each.")
+        raise Refusal(f"{folder} has several files for one split: {[file.name for file in named]}. Keep one each.")
     return splits
 
 
@@ -186,4 +187,4 @@ def _load_file(path: Path) -> Dataset:
         return Dataset.from_pandas(frame, preserve_index=False)
     except (ValueError, pa.ArrowTypeError) as error:
         cause = _READING_FLAG.sub(" Save the file as UTF-8 text, with ISO dates and decimal points.", str(error))
-        raise ValueError(cause if str(path) in cause else f"{path} cannot be read: {cause}") from error
+        raise Refusal(cause if str(path) in cause else f"{path} cannot be read: {cause}") from error

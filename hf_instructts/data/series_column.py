@@ -7,6 +7,7 @@ from typing import Any, overload
 import numpy as np
 from datasets import Dataset
 
+from ..core.errors import Refusal
 from ..core.series import read_series
 
 BLOCK_ROWS = 1024
@@ -86,12 +87,12 @@ def iter_cells(column: Dataset, rows: np.ndarray) -> Iterator[Any]:
 
 
 def read_cell(cell: Any) -> np.ndarray:
-    """A cell's numbers, or its JSON text, as `(channels, time)`. A `ValueError` says what is wrong with it."""
+    """A cell's numbers, or its JSON text, as `(channels, time)`. A `Refusal` says what is wrong with it."""
     if cell is None:
-        raise ValueError("The series is missing.")
+        raise Refusal("The series is missing.")
     if isinstance(cell, str):
         try:
             cell = json.loads(cell.replace("nan", "NaN").replace("None", "null"))
         except json.JSONDecodeError as error:
-            raise ValueError(f"{cell[:30]!r} is not a list of numbers such as [1, 2.5, 3].") from error
+            raise Refusal(f"{cell[:30]!r} is not a list of numbers such as [1, 2.5, 3].") from error
     return read_series(cell).values

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from datasets import Dataset, DatasetDict
 
+from ..core.errors import Refusal
 from .loading import read_column, refuse_rows, require_columns
 
 
@@ -30,7 +31,7 @@ def with_validation(
         seed: Picks the rows or groups.
     """
     if "train" not in dataset:
-        raise ValueError(f"The data set has no train split; its splits are {list(dataset)}.")
+        raise Refusal(f"The data set has no train split; its splits are {list(dataset)}.")
     if "validation" in dataset:
         return dataset
     train = dataset["train"]
@@ -66,7 +67,7 @@ def hold_out(
         A boolean mask of shape `(count,)`, true for the chosen rows.
     """
     if not 0 < fraction < 1:
-        raise ValueError(f"The share of rows to hold out must be between 0 and 1, not {fraction}.")
+        raise Refusal(f"The share of rows to hold out must be between 0 and 1, not {fraction}.")
     random = np.random.default_rng(seed)
     if groups is not None or times is not None:
         rank = _time_rank(times) if times is not None else None
@@ -78,7 +79,7 @@ def hold_out(
         assert rank is not None
         return _last_ranks(rank, fraction, "time" if groups is None else "group")
     if count < 2:
-        raise ValueError(f"A validation split needs at least 2 rows, and the data set has {count}.")
+        raise Refusal(f"A validation split needs at least 2 rows, and the data set has {count}.")
     codes = np.zeros(count, int) if strata is None else pd.factorize(pd.Series(map(str, strata)))[0]
     order = random.permutation(count)
     by_stratum = pd.Series(order).groupby(codes[order])
@@ -92,7 +93,7 @@ def hold_out(
 def _last_ranks(rank: np.ndarray, fraction: float, unit: str) -> np.ndarray:
     ranks, sizes = np.unique(rank, return_counts=True)
     if len(ranks) < 2:
-        raise ValueError(f"All rows have the same {unit}, so none can be held out by {unit}.")
+        raise Refusal(f"All rows have the same {unit}, so none can be held out by {unit}.")
     share_from = sizes[::-1].cumsum()[::-1] / len(rank)
     return rank >= ranks[1 + np.abs(share_from[1:] - fraction).argmin()]
 
@@ -103,7 +104,7 @@ def _time_rank(times: Sequence[Any]) -> np.ndarray:
         try:
             column = pd.to_datetime(column, utc=True)
         except (ValueError, TypeError) as error:
-            raise ValueError(f"The time column must hold numbers or dates: {error}") from error
+            raise Refusal(f"The time column must hold numbers or dates: {error}") from error
     return column.rank(method="dense").to_numpy()
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from datasets import DatasetDict
 
+from ..core.errors import Refusal
 from .formats.files import reading
 from .formats.rows import collect, split_by_group
 from .loading import read_column
@@ -41,9 +42,7 @@ def _read(path: Path, speakers: range) -> Iterator[dict[str, Any]]:
         blocks = re.split(r"\n\s*\n", path.read_text(encoding="ascii").strip())
         per_digit = len(speakers) * REPEATS
         if len(blocks) > per_digit and len(blocks) != per_digit * len(DIGITS):
-            raise ValueError(
-                f"It has {len(blocks):,} blocks for {per_digit * len(DIGITS):,}, so labels would be wrong."
-            )
+            raise Refusal(f"It has {len(blocks):,} blocks for {per_digit * len(DIGITS):,}, so labels would be wrong.")
         for index, block in enumerate(blocks):
             values = np.array(block.split(), np.float32).reshape(-1, COEFFICIENTS).T
             digit, speaker = divmod(index // REPEATS, len(speakers))

@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 from datasets import Dataset, DatasetDict
 
+from ..core.errors import Refusal
 from .templates import SYNTHETIC, write_description
 
 LENGTH = 200
@@ -22,7 +23,7 @@ def build_synthetic(draws: int = 300, seed: int = 333) -> DatasetDict:
         `train`, `validation` and `test`, with `series`, `text`, `draw` and a column for each attribute.
     """
     if draws < 10:
-        raise ValueError(f"`draws` must be at least 10, to fill three splits, not {draws}.")
+        raise Refusal(f"`draws` must be at least 10, to fill three splits, not {draws}.")
     random = np.random.default_rng(seed)
     makers = {"trend": _trend, "seasonality": _season, "shift": _shift, "variability": _noise}
     parts = {

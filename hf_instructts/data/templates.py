@@ -4,6 +4,8 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
+from ..core.errors import Refusal
+
 Templates = dict[str, dict[str, str]]  # attribute: level: sentence
 
 _VARIABILITY = {level: f"The time series exhibits {level} variability." for level in ("low", "high")}
@@ -45,10 +47,10 @@ def load_paraphrases(name: str | Path) -> dict[str, list[str]]:
     try:
         paraphrases = json.loads(path.read_text(encoding="utf-8"))
     except (OSError, json.JSONDecodeError) as error:
-        raise ValueError(f"Could not read paraphrases from {name}: {error}") from error
+        raise Refusal(f"Could not read paraphrases from {name}: {error}") from error
     if not isinstance(paraphrases, dict) or not all(
         isinstance(texts, list) and texts and all(isinstance(text, str) for text in texts)
         for texts in paraphrases.values()
     ):
-        raise ValueError(f'{name} must hold {{"a sentence of the descriptions": ["another way to say it", ...]}}.')
+        raise Refusal(f'{name} must hold {{"a sentence of the descriptions": ["another way to say it", ...]}}.')
     return paraphrases

@@ -12,6 +12,7 @@ import pyarrow as pa
 from datasets import Dataset
 from tqdm import tqdm
 
+from ..core.errors import Refusal
 from ..core.series import read_series
 from ..core.timeline import on_grid
 from ..tables.order import split_series
@@ -87,7 +88,7 @@ class Unlabelled:
             roles = Roles(sample, (), time_column, id_columns)
             channels = [column for column in roles.value_columns(sample) if column not in self._context.values()]
             if not channels:
-                raise ValueError(f"{path} has no column `series`, and no column of numbers. Its columns are {names}.")
+                raise Refusal(f"{path} has no column `series`, and no column of numbers. Its columns are {names}.")
             self.fields = [pa.field(column.strip(), pa.string()) for column in roles.ids]
             self._items = lambda folder: self._series_of_table(SeriesStream(file, roles, channels, rows, folder))
         elif file and path.suffix.lower() not in PARQUET:
@@ -122,7 +123,7 @@ class Unlabelled:
         try:
             return Item(f"Row {row}", read_cell(cell), dict(zip(self._context, context, strict=True)), others)
         except ValueError as error:
-            raise ValueError(f"Row {row} of {self._path}: {error}") from None
+            raise Refusal(f"Row {row} of {self._path}: {error}") from None
 
     def _parts(self, dataset: Dataset | None) -> Iterator[Dataset]:
         """A data set, or else the Parquet file, in pieces."""
@@ -164,7 +165,7 @@ class Unlabelled:
                     try:
                         channels = on_grid(series.index, read_series(series.take(values)[0]).values)
                     except ValueError as error:
-                        raise ValueError(f"{name}: {error}") from None
+                        raise Refusal(f"{name}: {error}") from None
                     ids = series.key.split(ID_SEPARATOR) if stream.roles.ids else []
                     yield Item(name, channels, dict(zip(self._context, known[series.key], strict=True)), list(ids))
 
@@ -182,9 +183,9 @@ def _choose_split(source: str | Path, split: str | None) -> Dataset:
     splits = load_series_dataset(source)
     split = split or (str(next(iter(splits))) if len(splits) == 1 else "test")
     if split not in splits:
-        raise ValueError(f"Name a split of {source} with --split: {', '.join(map(str, splits))}.")
+        raise Refusal(f"Name a split of {source} with --split: {', '.join(map(str, splits))}.")
     if not len(splits[split]):
-        raise ValueError(f"{source} has no rows.")
+        raise Refusal(f"{source} has no rows.")
     return splits[split]
 
 

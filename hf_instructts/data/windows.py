@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from datasets import Dataset, DatasetInfo, Features, config
 from datasets.utils import tqdm
 
+from ..core.errors import Refusal
 from ..core.timeline import grid_places, spread
 from ..tables.order import REPEATS, split_series
 from ..tables.series import Roles, find_time
@@ -55,14 +56,14 @@ def cut_windows(
         `series`, the window's first time in `time_column`, `id_column` and `keep_columns`.
     """
     if not len(table):
-        raise ValueError("The table has no rows.")
+        raise Refusal("The table has no rows.")
     labels = list(dict.fromkeys(name for name in (id_column, *keep_columns) if name not in (None, time_column)))
     kept = [name for name in (time_column, *labels) if name]
     columns = table.column_names if isinstance(table, Dataset) else list(table.columns)
     if missing := [name for name in (*value_columns, *kept) if name not in columns]:
-        raise ValueError(f"The table has no column {missing[0]!r}; its columns are {columns}.")
+        raise Refusal(f"The table has no column {missing[0]!r}; its columns are {columns}.")
     if length < 2 or (stride is not None and stride < 1):
-        raise ValueError(f"Windows need a length of at least 2 and a stride of at least 1, not {length} and {stride}.")
+        raise Refusal(f"Windows need a length of at least 2 and a stride of at least 1, not {length} and {stride}.")
     needed = columns
     if id_column:
         head = table.with_format("pandas")[:_TELLING_ROWS] if isinstance(table, Dataset) else table[:_TELLING_ROWS]
@@ -91,7 +92,7 @@ def cut_windows(
 
     cut = blocks()
     if (first := next(cut, None)) is None:
-        raise ValueError(
+        raise Refusal(
             f"No stretch of {length} points has one description and at most {max_missing:.0%} of gaps. "
             "Choose shorter windows."
         )
@@ -166,7 +167,7 @@ def _keys(part: pd.DataFrame, columns: Sequence[str], time_column: str | None, i
     table = Table(part)
     keys = Roles(table, columns, time_column, [id_column] if id_column else None).keys(table)
     if time_column and "time" not in keys:
-        raise ValueError(f"Column {time_column!r} holds times of day alone. Name the column of dates.")
+        raise Refusal(f"Column {time_column!r} holds times of day alone. Name the column of dates.")
     return keys[["id"]] if not time_column and keys.duplicated().mean() > REPEATS else keys
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
+from ..core.errors import Refusal
 from .places import Place
 
 EVENTS = ("spike", "dip", "outlier")  # the parts that are brief events
@@ -86,6 +87,6 @@ class Edit:
         """The details that were given."""
         return {f.name: value for f in fields(self)[3:] if (value := getattr(self, f.name)) is not None}
 
-    def refusal(self, reason: str) -> ValueError:
+    def refusal(self, reason: str) -> Refusal:
         """The error that names this edit's words and the reason."""
-        return ValueError(f'Cannot do "{self.text}": {reason}.')
+        return Refusal(f'Cannot do "{self.text}": {reason}.')

@@ -6,17 +6,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ..core.errors import Refusal
 from ..tables.writing import replacing
 
 MAX_PANELS = 6
 
 
 def check_picture(path: Path) -> None:
-    """Raise a `ValueError` if the path's suffix is no picture format."""
+    """Raise a `Refusal` if the path's suffix is no picture format."""
     from matplotlib.backend_bases import FigureCanvasBase  # slow to import, and not needed without a picture
 
     if path.suffix.lower()[1:] not in FigureCanvasBase.get_supported_filetypes():
-        raise ValueError(f"The plot's name must end in a picture format such as .png, .svg or .pdf, not {path.name}.")
+        raise Refusal(f"The plot's name must end in a picture format such as .png, .svg or .pdf, not {path.name}.")
 
 
 def plot_edit(

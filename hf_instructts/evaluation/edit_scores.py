@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.errors import Refusal
 from ..models.editor.windows import fill_gaps
 
 METRICS = Path(__file__).parent / "metrics"
@@ -16,7 +17,7 @@ def metric_path(name: str) -> str:
     """What to give `evaluate.load` for `"rats"`, `"delta_dtw"`, `"edit_error"` or `"made_kept"`."""
     names = sorted(path.stem for path in METRICS.glob("*.py"))
     if name not in names:
-        raise ValueError(f"There is no metric {name!r}; there are {names}.")
+        raise Refusal(f"There is no metric {name!r}; there are {names}.")
     return str(METRICS / f"{name}.py")
 
 
@@ -84,7 +85,7 @@ def delta_dtw(edits: Sequence[Any], sources: Sequence[Any], references: Sequence
 def _same_shape(*arrays: Any) -> list[np.ndarray]:
     converted = [np.asarray(array, float) for array in arrays]
     if len(shapes := [array.shape for array in converted]) != shapes.count(shapes[0]):
-        raise ValueError(f"These must have one shape, and have {shapes}.")
+        raise Refusal(f"These must have one shape, and have {shapes}.")
     return converted
 
 

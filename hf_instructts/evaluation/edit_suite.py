@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from datasets import DatasetDict
 
+from ..core.errors import Refusal
 from ..data.conditions import Conditions, Description, find_conditions, read_descriptions, window_reader
 from ..data.loading import read_column, read_series_column, require_columns
 from ..data.series_column import SeriesColumn, sample_rows
@@ -81,9 +82,7 @@ class EditSuite:
     ) -> "EditSuite":
         """The suite of `split`, judged from `train`. Of `model`, only the window and the text encoder are used."""
         if split == "train" or not {"train", split} <= set(dataset):
-            raise ValueError(
-                f"Scoring needs a train split and another one, {split!r}; the data set has {list(dataset)}."
-            )
+            raise Refusal(f"Scoring needs a train split and another one, {split!r}; the data set has {list(dataset)}.")
         require_columns(dataset[split], [pair_column], split)
         names = ("train", split)
         train, held_out = (read_series_column(dataset[name], series_column, name) for name in names)
@@ -176,6 +175,6 @@ class EditSuite:
 def _is_understood(model: Any, instruction: str) -> bool:
     try:
         model.read(instruction)
-    except ValueError:
+    except Refusal:
         return False
     return True

@@ -8,6 +8,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 
+from ..core.errors import Refusal
 from ..core.series import read_series
 
 
@@ -40,7 +41,7 @@ def plot_embedding_space(model: Any, series: Sequence[Any], texts: Sequence[str]
         texts: A sentence or description for each; series with the same text get one colour.
     """
     if len(series) != len(texts) or len(set(texts)) < 2:
-        raise ValueError("Give one text for each series, and at least two different texts.")
+        raise Refusal("Give one text for each series, and at least two different texts.")
     names, kinds = np.unique(texts, return_inverse=True)
     points = model.embed_series([read_series(values).values for values in series]).float().cpu().numpy()
     anchors = model.embed_text(names.tolist()).float().cpu().numpy()

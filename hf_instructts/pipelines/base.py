@@ -11,6 +11,7 @@ import pandas as pd
 from transformers import Pipeline
 from transformers.utils.logging import tqdm
 
+from ..core.errors import Refusal
 from ..core.series import count_values, is_one_series
 
 _END = object()
@@ -46,7 +47,7 @@ class SeriesPipeline(Pipeline):
             return self._run_batch([_example(inputs, per_series)], *params)[0]
         size = batch_size or self._batch_size or getattr(self.model, "series_per_batch", self.default_batch_size)
         if not isinstance(size, Integral) or int(size) < 1:
-            raise ValueError(f"`batch_size` must be a whole number from 1 up, not {size!r}.")
+            raise Refusal(f"`batch_size` must be a whole number from 1 up, not {size!r}.")
         results = self._run_stream(_examples(inputs, per_series), int(size), params)
         total = len(inputs) if isinstance(inputs, Sized) else None
         shown = iter(tqdm(results, total=total, unit="series", delay=3, leave=False))
@@ -72,9 +73,10 @@ class SeriesPipeline(Pipeline):
         """Run a batch. Rows are independent, so halving finds a bad one and delivers those before it."""
         try:
             results = self._run_batch(batch, *params)
-        except ValueError as error:
+        except Refusal as refusal:
             if len(batch) == 1:
-                raise ValueError(f"Series {first}: {error}") from None
+                refusal.position = first
+                raise
         else:
             yield from results
             return
@@ -113,7 +115,7 @@ def _example(item: Any, arguments: dict[str, Any]) -> dict:
     if not isinstance(item, Mapping):
         return {"series": item, "row": {}, **arguments}
     if "series" not in item:
-        raise ValueError(f"A row needs a 'series' column; this one has {list(item)}.")
+        raise Refusal(f"A row needs a 'series' column; this one has {list(item)}.")
     return {"series": item["series"], "row": item, **arguments}
 
 
@@ -126,14 +128,15 @@ def _examples(inputs: Iterable, per_series: dict[str, Any]) -> Iterator[dict]:
             and isinstance(value, Sized)
             and len(value) != len(inputs)
         ):
-            raise ValueError(f"There are {len(inputs)} series but {len(value)} values of `{name}`.")
+            raise Refusal(f"There are {len(inputs)} series but {len(value)} values of `{name}`.")
         columns[name] = iter(value) if is_per_series(value) else repeat(value)
     for position, item in enumerate(inputs):
         arguments = {name: next(column, _END) for name, column in columns.items()}
         if short := [name for name, value in arguments.items() if value is _END]:
-            raise ValueError(f"`{short[0]}` ran out of values at series {position}.")
+            raise Refusal(f"`{short[0]}` ran out of values at series {position}.")
         try:
             example = _example(item, arguments)
-        except ValueError as error:
-            raise ValueError(f"Series {position}: {error}") from None
+        except Refusal as refusal:
+            refusal.position = position
+            raise
         yield example

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 
+from ..core.errors import Refusal
 from ..core.series import read_series
 from ..core.timeline import on_grid
 from ..models.classifier.implicit.features import check_features
@@ -21,9 +22,7 @@ class TimeSeriesClassificationPipeline(SeriesPipeline):
 
     def __init__(self, model: Any, **kwargs: Any) -> None:
         if model.config.model_type != "instructts_classifier":
-            raise ValueError(
-                f"This pipeline needs a classifier, and the model is of type {model.config.model_type!r}."
-            )
+            raise Refusal(f"This pipeline needs a classifier, and the model is of type {model.config.model_type!r}.")
         if kwargs.get("device") is None and torch.mps.is_available():
             kwargs["device"] = "cpu"  # Apple's GPUs have no float64, which the quantizer uses
         super().__init__(model, **kwargs)
@@ -53,9 +52,9 @@ class TimeSeriesClassificationPipeline(SeriesPipeline):
 
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict, dict, dict]:
         if unknown := sorted(set(kwargs) - {"domain", "return_sentence", "top_k"}):
-            raise ValueError(f"Unknown arguments {unknown}. There are context, top_k, return_sentence and domain.")
+            raise Refusal(f"Unknown arguments {unknown}. There are context, top_k, return_sentence and domain.")
         if kwargs.get("top_k") is not None and kwargs["top_k"] < 1:
-            raise ValueError(f"`top_k` must be at least 1, not {kwargs['top_k']}.")
+            raise Refusal(f"`top_k` must be at least 1, not {kwargs['top_k']}.")
         stages = (["domain"], ["domain", "return_sentence"], ["domain", "top_k"])
         before, during, after = ({name: kwargs[name] for name in names if name in kwargs} for names in stages)
         return before, during, after
@@ -65,7 +64,7 @@ class TimeSeriesClassificationPipeline(SeriesPipeline):
         if context is None and row:
             columns = self.model.prompter(domain).domain.context_columns
             if absent := [column for column in columns if column not in row]:
-                raise ValueError(
+                raise Refusal(
                     f"The model reads the context columns {columns}, and the row lacks {absent}. Add them, with None "
                     "where a value is unknown, or pass `context`."
                 )

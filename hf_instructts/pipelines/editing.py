@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..core.errors import Refusal
 from ..core.series import MAX_VALUES, Series, is_one_series, read_series
 from ..core.timeline import Timeline
 from ..edits.requests import EditRequest, EditResult
@@ -46,7 +47,7 @@ class TimeSeriesEditingPipeline(SeriesPipeline):
             was done, in words. A stream gives an iterator of them.
 
         Raises:
-            ValueError: If the input is bad or the request cannot be met.
+            Refusal: If the input is bad or the request cannot be met.
         """
         batch_size = kwargs.pop("batch_size", None)
         arguments = {**self._preprocess_params, **self._sanitize_parameters(instruction=instruction, **kwargs)[0]}
@@ -57,7 +58,7 @@ class TimeSeriesEditingPipeline(SeriesPipeline):
         if isinstance(instruction, tuple):
             arguments["instruction"] = list(instruction)
         if is_one_series(inputs) and (many := [name for name, value in arguments.items() if is_per_series(value)]):
-            raise ValueError(f"`{many[0]}` holds several values, but there is one series.")
+            raise Refusal(f"`{many[0]}` holds several values, but there is one series.")
         return self.run_examples(inputs, arguments, batch_size)
 
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict, dict, dict]:
@@ -71,25 +72,25 @@ class TimeSeriesEditingPipeline(SeriesPipeline):
         instruction, strength, length = example.get("instruction"), example.get("strength"), example.get("length")
         seed = example.get("seed", 0)
         if not isinstance(instruction, str) or not instruction.strip():
-            raise ValueError(f"`instruction` must be a text such as 'Remove the trend.', not {instruction!r}.")
+            raise Refusal(f"`instruction` must be a text such as 'Remove the trend.', not {instruction!r}.")
         if len(instruction) > MAX_INSTRUCTION_CHARACTERS:
-            raise ValueError(
+            raise Refusal(
                 f"The instruction has {len(instruction):,} characters; the limit is {MAX_INSTRUCTION_CHARACTERS:,}."
             )
         if strength is not None and not (isinstance(strength, Real) and 0 <= float(strength) < np.inf):
-            raise ValueError(f"`strength` must be a number from 0 up, not {strength!r}.")
+            raise Refusal(f"`strength` must be a number from 0 up, not {strength!r}.")
         if not isinstance(seed, Integral) or int(seed) < 0:
-            raise ValueError(f"`seed` must be a whole number from 0 up, not {seed!r}.")
+            raise Refusal(f"`seed` must be a whole number from 0 up, not {seed!r}.")
         request = EditRequest(None, instruction, None if strength is None else float(strength), seed=int(seed))
         if example["series"] is None:
             if length is not None and not (isinstance(length, Integral) and 2 <= int(length) <= MAX_VALUES):
-                raise ValueError(f"`length` must be a whole number from 2 to {MAX_VALUES:,}, not {length!r}.")
+                raise Refusal(f"`length` must be a whole number from 2 to {MAX_VALUES:,}, not {length!r}.")
             if example.get("span") is not None:
-                raise ValueError("`span` needs a series to edit. To generate one, name the place in the instruction.")
+                raise Refusal("`span` needs a series to edit. To generate one, name the place in the instruction.")
             request.length = None if length is None else int(length)
             return None, request
         if length is not None:
-            raise ValueError("`length` is for generating from text alone; an edit keeps the length of its input.")
+            raise Refusal("`length` is for generating from text alone; an edit keeps the length of its input.")
         series = read_series(example["series"])
         request.values, request.times, request.names = series.values, series.times, series.names
         if example.get("span") is not None:
@@ -112,29 +113,29 @@ class TimeSeriesEditingPipeline(SeriesPipeline):
             untouched[:, : request.span[0]] = untouched[:, request.span[1] :] = True
         values = np.where(untouched, series.values, values)
         if not (np.isfinite(values) | untouched).all():
-            raise ValueError("The edit gives values too large for floating point. Ask for a smaller amount.")
+            raise Refusal("The edit gives values too large for floating point. Ask for a smaller amount.")
         return {"series": series.restore(values), "applied": result.applied}
 
 
 def _positions(span: Any, series: Series) -> tuple[int, int]:
     length = series.values.shape[1]
     if not isinstance(span, tuple | list) or len(span) != 2:
-        raise ValueError(f"`span` must be (start, stop), not {span!r}.")
+        raise Refusal(f"`span` must be (start, stop), not {span!r}.")
     first, last = span
     if all(end is None or isinstance(end, Integral) for end in span):
         start, stop = int(first or 0), length if last is None else int(last)
         if not 0 <= start < stop <= length:
-            raise ValueError(f"`span` {tuple(span)} must have 0 <= start < stop <= {length}, the series' length.")
+            raise Refusal(f"`span` {tuple(span)} must have 0 <= start < stop <= {length}, the series' length.")
         return start, stop
     if any(isinstance(end, Real) for end in span):
-        raise ValueError(f"`span` must be two whole positions or two timestamps, not {span!r}.")
+        raise Refusal(f"`span` must be two whole positions or two timestamps, not {span!r}.")
     if series.times is None:
-        raise ValueError(f"`span` {span!r} holds timestamps, but the series has no dates. Give positions.")
+        raise Refusal(f"`span` {span!r} holds timestamps, but the series has no dates. Give positions.")
     timeline = Timeline(length, series.times)
     start = 0 if first is None else timeline.locate(_moment(first))[0]
     stop = length if last is None else timeline.locate(_moment(last))[1]
     if start >= stop:
-        raise ValueError(f"`span` {span!r} holds no point of the series, which runs {timeline.describe(0, length)}.")
+        raise Refusal(f"`span` {span!r} holds no point of the series, which runs {timeline.describe(0, length)}.")
     return start, stop
 
 
@@ -144,4 +145,4 @@ def _moment(end: Any) -> pd.Timestamp | pd.Period:
         moment = end if isinstance(end, pd.Period) else pd.Timestamp(end)
         return pd.Period(end) if isinstance(end, str) and moment.tz is None else moment
     except (TypeError, ValueError) as error:
-        raise ValueError(f"`span` holds {end!r}, which is neither a position nor a timestamp.") from error
+        raise Refusal(f"`span` holds {end!r}, which is neither a position nor a timestamp.") from error

@@ -13,6 +13,8 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
+from ..core.errors import Refusal
+
 MISSING = ["", "-", "--", "–", "—", "?", ".", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "<na>", "nat"]
 _UNIT = "[ \xa0\u202f$€£¥%]"
 _NUMBER = {
@@ -43,17 +45,17 @@ class Spelling:
         """Read a column as floats, NaN where missing.
 
         Raises:
-            ValueError: Naming a cell that is no number, or one that could be two numbers.
+            Refusal: Naming a cell that is no number, or one that could be two numbers.
         """
         bare, name = _bare(cells), cells.name
         fits = {mark: bare.str.fullmatch(_NUMBER[mark]) for mark in self.marks.get(name, _NUMBER)}
         mark = max(fits, key=lambda mark: (fits[mark].sum(), mark == self.decimal))
         if not fits[mark].all():
             row = fits[mark].idxmin()
-            raise ValueError(f"Column {name!r} holds {str(cells[row])[:40]!r} in row {row}, which is not a number.")
+            raise Refusal(f"Column {name!r} holds {str(cells[row])[:40]!r} in row {row}, which is not a number.")
         if name not in self.marks and (marked := bare.str.contains("[.,]")).any():
             if self.decimal is None and all(fit.all() for fit in fits.values()):
-                raise ValueError(
+                raise Refusal(
                     f"In column {name!r}, {cells[marked.idxmax()]!r} in row {marked.idxmax()} could have a decimal "
                     "mark or a thousands separator. Say which mark is the decimal one with --decimal."
                 )
@@ -81,7 +83,7 @@ class Spelling:
         """Read a column as timestamps, NaT where missing. Where both orders fit, the clearly more regular one wins.
 
         Raises:
-            ValueError: Naming a cell that is no date, or one that could be two dates.
+            Refusal: Naming a cell that is no date, or one that could be two dates.
         """
         name, text = cells.name, present(cells)
         distinct = text.drop_duplicates()
@@ -89,12 +91,12 @@ class Spelling:
         readings = {order: dates for order in orders if (dates := _read_dates(distinct, order)) is not None}
         if not readings:
             row = _first_odd_date(distinct, orders[0])
-            raise ValueError(f"Column {name!r} holds {text[row][:40]!r} in row {row}, which is no date like the rest.")
+            raise Refusal(f"Column {name!r} holds {text[row][:40]!r} in row {row}, which is no date like the rest.")
         best, *others = sorted(readings, key=lambda order: _irregularity(readings[order]))
         dates = readings[best]
         if others and (differs := dates != readings[others[0]]).any():
             if 2 * _irregularity(dates) > _irregularity(readings[others[0]]):
-                raise ValueError(
+                raise Refusal(
                     f"In column {name!r}, {text[differs.idxmax()]!r} in row {differs.idxmax()} could have the day or "
                     "the month first. Say which with --day-first or --no-day-first."
                 )

@@ -15,6 +15,7 @@ from lxml import etree
 from openpyxl.formula.translate import Translator
 from openpyxl.utils.cell import coordinate_to_tuple, get_column_letter, range_boundaries
 
+from ..core.errors import Refusal
 from .rows import HEAD_ROWS, VALUE, distinct_names, find_header, find_name, plain_name, without_footer
 
 _BEFORE_CALCULATION = ("sheets", "functionGroups", "externalReferences", "definedNames")  # the format's order
@@ -103,7 +104,7 @@ class ExcelFile:
                 with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
                     yield book
         except (BadZipFile, KeyError, SyntaxError):
-            raise ValueError(f"{self.path} is not an .xlsx file, or is damaged.") from None
+            raise Refusal(f"{self.path} is not an .xlsx file, or is damaged.") from None
 
 
 def _rows(sheet: Any) -> Iterator[list[Any]]:
@@ -132,7 +133,7 @@ def _choose_sheet(heads: dict[str, list[list[str]]], columns: Sequence[str], pat
     scores = {name: fitness(rows) for name, rows in heads.items()}
     best = [name for name, score in scores.items() if score == max(scores.values())]
     if len(best) > 1 and scores[best[0]][-1]:
-        raise ValueError(f"{path} has several tables. Name one with --sheet: {', '.join(map(repr, best))}.")
+        raise Refusal(f"{path} has several tables. Name one with --sheet: {', '.join(map(repr, best))}.")
     return best[0]
 
 
@@ -164,7 +165,7 @@ def _refuse_arrays(area: str | None, new: dict[tuple[int, int], float]) -> None:
     if area and ":" in area:
         left, top, right, bottom = range_boundaries(area)
         if any((row, column) in new for row in range(top, bottom + 1) for column in range(left, right + 1)):
-            raise ValueError(f"The cells {area} are one array formula. Paste them as values, or write a .csv file.")
+            raise Refusal(f"The cells {area} are one array formula. Paste them as values, or write a .csv file.")
 
 
 def _recalculate_on_opening(workbook: Any) -> None:

@@ -7,6 +7,7 @@ from datetime import timedelta, timezone
 import numpy as np
 import pandas as pd
 
+from ..core.errors import Refusal
 from ..core.timeline import SPARSEST_GRID
 
 REPEATS = 0.05  # the share of rows that may give another value for a time
@@ -61,7 +62,7 @@ def split_series(keys: pd.DataFrame, values: pd.DataFrame) -> Iterator[SeriesRow
         values: Each row's numbers.
 
     Raises:
-        ValueError: If a row's place in its series cannot be told.
+        Refusal: If a row's place in its series cannot be told.
     """
     times = pd.Index(keys["time"]) if "time" in keys else None
     usable = np.flatnonzero(np.ones(len(keys)) if times is None else times.notna() | values.notna().any(axis=1))
@@ -95,7 +96,7 @@ def _in_order(key: str, rows: np.ndarray, times: pd.Index, keys: pd.DataFrame, v
     if len(repeats) > REPEATS * len(rows) or depths.max(initial=0) >= _MOST_READINGS:
         at = depths.argmax()
         first, second = sorted(keys.index[[firsts[points[at]], repeats[at]]])
-        raise ValueError(
+        raise Refusal(
             f"The time {times[points[at]]} has different values in rows {first} and {second}"
             f"{f' of {key!r}' if key else ''}. If the table holds several series, name each column that tells them "
             "apart with --id-column; if that is not the time, use --time-column."
@@ -126,7 +127,7 @@ def _filled(times: pd.Index, numbers: pd.Index) -> pd.Index:
     known, missing = times.dropna(), times.isna()
     if missing[0] or missing[-1] or not (known.is_monotonic_increasing or known.is_monotonic_decreasing):
         row = numbers[-1] if missing[-1] and not missing[0] else numbers[missing][0]
-        raise ValueError(f"Row {row} has no time. Fill it in, or delete the row.")
+        raise Refusal(f"Row {row} has no time. Fill it in, or delete the row.")
     return pd.Index(times.to_series().reset_index(drop=True).interpolate())
 
 

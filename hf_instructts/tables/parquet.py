@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ..core.errors import Refusal
 from .rows import distinct_names
 
 CHUNK_BYTES = 2**23
@@ -65,7 +66,7 @@ def parquet_bytes(path: Path) -> int:
     try:
         meta = pq.read_metadata(path)
     except pa.ArrowInvalid:
-        raise ValueError(f"{path} is not a Parquet file, or is damaged.") from None
+        raise Refusal(f"{path} is not a Parquet file, or is damaged.") from None
     groups = map(meta.row_group, range(meta.num_row_groups))
     columns = (group.column(index) for group in groups for index in range(group.num_columns))
     return sum(max(column.total_uncompressed_size, 8 * column.num_values) for column in columns)

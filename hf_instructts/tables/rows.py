@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..core.errors import Refusal
 from .cells import MISSING
 
 HEAD_ROWS = 200  # how far down the header is looked for
@@ -41,7 +42,7 @@ def find_name(names: Iterable[str], name: str, kind: str = "column") -> str:
     found = [n for n in names if str(n) == name] or [n for n in names if plain_name(n) == plain_name(name)]
     if len(found) != 1:
         problem = f"are several {kind}s" if found else f"is no {kind}"
-        raise ValueError(f"There {problem} named {name!r}. The {kind}s are {names}.")
+        raise Refusal(f"There {problem} named {name!r}. The {kind}s are {names}.")
     return found[0]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..core.errors import Refusal
 from .cells import present, utc_offsets
 from .order import REPEATS
 from .rows import plain_name
@@ -157,9 +158,7 @@ def _numeric_dates(table: Table, column: str, options: dict[str, Any]) -> pd.Ser
     cells = numbers if "unit" in options else numbers.round().astype("Int64").astype("string")
     dates = pd.to_datetime(cells, errors="coerce", **options).dt.round("ms")
     if (odd := dates.isna() & numbers.notna()).any():
-        raise ValueError(
-            f"Column {column!r} holds {numbers[odd.idxmax()]:.0f} in row {odd.idxmax()}, which is no date."
-        )
+        raise Refusal(f"Column {column!r} holds {numbers[odd.idxmax()]:.0f} in row {odd.idxmax()}, which is no date.")
     return dates
 
 
@@ -167,7 +166,7 @@ def _calendar(table: Table, fields: dict[str, str]) -> pd.Series:
     numbers = pd.DataFrame({"day": 1} | {unit: table.numbers(column) for unit, column in fields.items()}).dropna()
     dates = pd.to_datetime(numbers, errors="coerce")
     if dates.isna().any():
-        raise ValueError(f"The year, month and day in row {dates.isna().idxmax()} are no date.")
+        raise Refusal(f"The year, month and day in row {dates.isna().idxmax()} are no date.")
     return dates.reindex(table.cells.index)
 
 
@@ -181,7 +180,7 @@ def _holds_clock_times(table: Table, column: str) -> bool:
 def _clock(table: Table, column: str) -> pd.Series:
     text = present(table.cells[column]).str.lower()
     if not (fits := text.str.fullmatch(_CLOCK_TIME)).all():
-        raise ValueError(f"Column {column!r} holds {text[fits.idxmin()]!r} in row {fits.idxmin()}, which is no time.")
+        raise Refusal(f"Column {column!r} holds {text[fits.idxmin()]!r} in row {fits.idxmin()}, which is no time.")
     digits = text.str.rstrip(" apm").str.replace(r"^(\d+:\d+)$", r"\1:00", regex=True)
     halves = text.str.endswith("pm").astype(int) - (text.str.endswith("m") & text.str.startswith("12")).astype(int)
     return pd.to_timedelta(digits.astype(object)) + pd.to_timedelta(12 * halves, "h")

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
+from ..core.errors import Refusal
 from .cells import Spelling, decimal_marks, present, share_of_dates, share_of_numbers
 from .parquet import ParquetFile, parquet_bytes
 from .rows import distinct_names, find_name
@@ -74,14 +75,14 @@ class Table:
         return self.is_text(column) and bool(present(self.cells[column]).str.match(r"0\d|-?\d{16,}$").any())
 
     def numbers(self, column: str) -> pd.Series:
-        """The column as floats. A cell that is no number is named in a `ValueError`."""
+        """The column as floats. A cell that is no number is named in a `Refusal`."""
         cells = self.cells[column]
         if cells.dtype.kind in "iuf":
             return pd.Series(cells.to_numpy(float, na_value=np.nan), cells.index)
         return self.spelling.numbers(cells)
 
     def dates(self, column: str) -> pd.Series:
-        """The column as timestamps. A cell that is no date is named in a `ValueError`."""
+        """The column as timestamps. A cell that is no date is named in a `Refusal`."""
         cells = self.cells[column]
         if isinstance(cells.dtype, pd.PeriodDtype):
             return cells.dt.to_timestamp()
@@ -147,7 +148,7 @@ class TableFile:
     ) -> None:
         self.path = path = Path(path)
         if not path.is_file():
-            raise ValueError(f"There is no file {path}.")
+            raise Refusal(f"There is no file {path}.")
         self._format: Any
         if path.suffix.lower() in PARQUET:
             self._format = ParquetFile(path)
@@ -156,7 +157,7 @@ class TableFile:
 
             self._format = ExcelFile(path, sheet, columns)
         elif path.suffix.lower() in (".xls", ".ods", ".json", ".jsonl"):
-            raise ValueError(f"{path} is not a table that can be read here. Save it as .csv, .parquet or .xlsx.")
+            raise Refusal(f"{path} is not a table that can be read here. Save it as .csv, .parquet or .xlsx.")
         else:
             self._format = TextFile(path, encoding)
         self.layout: Layout | None = getattr(self._format, "layout", None)
@@ -167,7 +168,7 @@ class TableFile:
         """The first chunk, which for most files is all."""
         chunks = self._format.chunks()
         if (cells := next(chunks, None)) is None:
-            raise ValueError(f"{self.path} has no data rows.")
+            raise Refusal(f"{self.path} has no data rows.")
         self._is_one_chunk = next(chunks, None) is None
         return Table(cells, Spelling(self._decimal or _decimal_mark(cells, self.layout), self._day_first), self.layout)
 

@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ..core.errors import Refusal
 from .rows import HEAD_ROWS, VALUE, Row, distinct_names, find_header, without_footer
 
 CHUNK_CHARACTERS = 2**22
@@ -46,7 +47,7 @@ class TextFile:
             if (size := size + len(line)) > _SNIFFED_CHARACTERS and len(lines) > 3:
                 break
         if not any(line.strip() for line in lines) or "\0" in lines[0]:
-            raise ValueError(_unreadable(path))
+            raise Refusal(_unreadable(path))
         layout.separator = _separator(lines)
         reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=True)
         rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
@@ -64,7 +65,7 @@ class TextFile:
         for number, cells in without_footer(self._filled_rows()):
             if len(cells) != width:
                 if "".join(cells[width:]).strip():
-                    raise ValueError(
+                    raise Refusal(
                         f"Row {number} of {self.path} has more cells than the header. "
                         f"Quote cells that hold {self.layout.separator!r}."
                     )
@@ -112,7 +113,7 @@ class TextFile:
             with self.path.open(encoding=self.layout.encoding, newline="") as file:
                 yield from file
         except UnicodeError as error:
-            raise ValueError(f"{self.path} is not all {self.layout.encoding}. Name its --encoding. {error}") from None
+            raise Refusal(f"{self.path} is not all {self.layout.encoding}. Name its --encoding. {error}") from None
 
     def _reader(self, lines: Iterable[str]) -> Any:
         return csv.reader(lines, delimiter=self.layout.separator, skipinitialspace=True, strict=True)
@@ -137,7 +138,7 @@ class TextFile:
                 if not (cells and (is_single or cells[0].strip() or "".join(cells).strip())):
                     empty = number if is_single and started else None
                 elif empty:
-                    raise ValueError(
+                    raise Refusal(
                         f"{self.path} has one column and an empty line, {empty}. Write NA for a gap, or delete it."
                     )
                 else:
@@ -145,7 +146,7 @@ class TextFile:
                     yield number, cells
                 number = first + reader.line_num
         except csv.Error as error:
-            raise ValueError(f"Row {number} of {self.path} has a stray or unclosed quote: {error}.") from None
+            raise Refusal(f"Row {number} of {self.path} has a stray or unclosed quote: {error}.") from None
 
 
 def _unreadable(path: Path) -> str:
@@ -158,7 +159,7 @@ def _encoding(path: Path, given: str | None) -> str:
         try:
             return codecs.lookup(given).name
         except LookupError:
-            raise ValueError(f"There is no encoding {given!r}. Examples are cp1250, gbk and shift_jis.") from None
+            raise Refusal(f"There is no encoding {given!r}. Examples are cp1250, gbk and shift_jis.") from None
     with path.open("rb") as file:
         block = next((block for block in iter(lambda: file.read(_BLOCK_BYTES), b"") if not block.isascii()), b"")
         block += file.readline(_BLOCK_BYTES) + file.readline(_BLOCK_BYTES)
@@ -166,7 +167,7 @@ def _encoding(path: Path, given: str | None) -> str:
             block = block[: (block.rfind(b"\n") + 1 or len(block)) & ~1]
     found = charset_normalizer.from_bytes(block, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
     if found is None:
-        raise ValueError(_unreadable(path))
+        raise Refusal(_unreadable(path))
     return "utf-8-sig" if found.bom and found.encoding == "utf_8" else found.encoding
 
 

@@ -14,6 +14,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ..core.errors import Refusal
+
 PARQUET, EXCEL = (".parquet", ".pq"), (".xlsx", ".xlsm")
 _SHEET_ROWS = 2**20 - 1
 
@@ -23,7 +25,7 @@ def replacing(path: str | Path) -> Iterator[Path]:
     """Yields a file to write, which takes the place of `path` once it is complete and on the disk."""
     path = Path(path).resolve()
     if path.exists() and not path.is_file():
-        raise ValueError(f"{path} is not a file. Name one to write to.")
+        raise Refusal(f"{path} is not a file. Name one to write to.")
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
     try:
@@ -39,9 +41,9 @@ def replacing(path: str | Path) -> Iterator[Path]:
 
 
 def check_format(path: str | Path) -> None:
-    """Raise a `ValueError` if the path's suffix promises a format that is not written. Most others get CSV."""
+    """Raise a `Refusal` if the path's suffix promises a format that is not written. Most others get CSV."""
     if (suffix := Path(path).suffix.lower()) in (".xls", ".xlsm", ".ods", ".json", ".gz", ".zip"):
-        raise ValueError(f"A new {suffix} file cannot be written. Name a .csv, .tsv, .jsonl, .parquet or .xlsx file.")
+        raise Refusal(f"A new {suffix} file cannot be written. Name a .csv, .tsv, .jsonl, .parquet or .xlsx file.")
 
 
 def write_chunks(frames: Iterable[pd.DataFrame], path: str | Path, schema: pa.Schema | None = None) -> None:
@@ -53,7 +55,7 @@ def write_chunks(frames: Iterable[pd.DataFrame], path: str | Path, schema: pa.Sc
     check_format(path)
     with replacing(path) as partial:
         if (first := next(frames, None)) is None:
-            raise ValueError("There are no rows to write.")
+            raise Refusal("There are no rows to write.")
         frames = chain([first], frames)
         if suffix in PARQUET:
             schema = schema or pa.Schema.from_pandas(first, preserve_index=False)
@@ -77,7 +79,7 @@ def _write_sheet(frames: Iterable[pd.DataFrame], path: Path) -> None:
     kept, rows = [], 0
     for frame in frames:
         if (rows := rows + len(frame)) > _SHEET_ROWS:
-            raise ValueError(f"A worksheet holds {_SHEET_ROWS:,} rows at most. Write a .csv or .parquet file.")
+            raise Refusal(f"A worksheet holds {_SHEET_ROWS:,} rows at most. Write a .csv or .parquet file.")
         kept.append(_flat(frame))
     options = {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}
     book = io.BytesIO()  # xlsxwriter reports a full disk with an error of its own kind

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from transformers.hf_argparser import HfArg
 
+from ..core.errors import Refusal
 from ..models.editor.configuration_editor import MAX_LENGTH, MIN_LENGTH, TEXT_ENCODERS
 from .runs import RunArguments
 
@@ -84,10 +85,10 @@ class EditorArguments(RunArguments):
 
     def __post_init__(self) -> None:
         if self.decoder not in TEXT_ENCODERS:
-            raise ValueError(f"--decoder must be 'flow' or 'paper', not {self.decoder!r}.")
+            raise Refusal(f"--decoder must be 'flow' or 'paper', not {self.decoder!r}.")
         if self.window_length is not None and not MIN_LENGTH <= self.window_length <= MAX_LENGTH:
-            raise ValueError(f"--window_length must be {MIN_LENGTH} to {MAX_LENGTH:,}, not {self.window_length:,}.")
+            raise Refusal(f"--window_length must be {MIN_LENGTH} to {MAX_LENGTH:,}, not {self.window_length:,}.")
         if self.first_phase is not None and not 0 <= self.first_phase < 1:
-            raise ValueError(f"--first_phase must be from 0 up to, but not including, 1; it is {self.first_phase}.")
+            raise Refusal(f"--first_phase must be from 0 up to, but not including, 1; it is {self.first_phase}.")
         self.text_encoder = self.text_encoder or TEXT_ENCODERS[self.decoder]
         super().__post_init__()

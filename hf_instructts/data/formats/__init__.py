@@ -57,7 +57,7 @@ def as_series_table(dataset: Dataset) -> Dataset:
     """A wide or a long table in the standard form. A data set that has a `series` column comes back as it is.
 
     Raises:
-        ValueError: Saying which builder to call, if the table could be read in several ways or in none.
+        Refusal: Saying which builder to call, if the table could be read in several ways or in none.
     """
     from .table_layout import convert_table
 

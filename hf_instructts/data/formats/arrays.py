@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from datasets import Dataset, DatasetDict
 
+from ...core.errors import Refusal
 from ..loading import SPLIT_NAMES
 from .files import list_files, reading
 from .rows import SPLITS, collect
@@ -53,7 +54,7 @@ def build_numpy(path: str | Path, *, channels_last: bool | None = None) -> Datas
     for file in files:
         for split, role, array in _read(file):
             if role in found[split]:
-                raise ValueError(f"{path} has several arrays for the {role} of one split. Keep one each.")
+                raise Refusal(f"{path} has several arrays for the {role} of one split. Keep one each.")
             found[split][role] = array
     if len(found) == 1 and "series" not in (arrays := next(iter(found.values()))):
         if set(arrays) == {"arr_0", "arr_1"}:  # np.savez(file, X, y)
@@ -63,7 +64,7 @@ def build_numpy(path: str | Path, *, channels_last: bool | None = None) -> Datas
     splits = {split: arrays for split, arrays in found.items() if "series" in arrays}
     if not splits or ("" in splits and len(splits) > 1):
         names = [f"{role} {split}".strip() for split, arrays in found.items() for role in arrays]
-        raise ValueError(f"Name the series in {path} X, or X_train and X_test, and the labels y. It has {names}.")
+        raise Refusal(f"Name the series in {path} X, or X_train and X_test, and the labels y. It has {names}.")
     if len(splits) == 1:
         splits = {"train": next(iter(splits.values()))}
     labelled = [split for split in splits if "label" in splits[split]]
@@ -106,7 +107,7 @@ def _read(path: Path) -> Iterator[tuple[str, str, np.ndarray]]:
         except ValueError as error:
             if not re.search("pickle|Python objects", str(error)):
                 raise
-            raise ValueError(
+            raise Refusal(
                 "It is damaged or holds Python objects, which are never unpickled. Save text with astype(str), and "
                 "pass series of unequal lengths to build_arrays as a list."
             ) from None
@@ -125,7 +126,7 @@ def _labels(splits: list[Any]) -> list[list[Any]]:
     if all(matrix.shape[1:] == (1,) for matrix in matrices):
         return [_cells(matrix[:, 0]) for matrix in matrices]
     if not all(matrix.ndim == 2 and np.isin(matrix, (0, 1)).all() for matrix in matrices):
-        raise ValueError(f"Labels of shape {matrices[0].shape} must be 0 or 1, with a column for each label.")
+        raise Refusal(f"Labels of shape {matrices[0].shape} must be 0 or 1, with a column for each label.")
     if all((matrix.sum(1) == 1).all() for matrix in matrices):
         return [matrix.argmax(1).tolist() for matrix in matrices]
     return [[np.flatnonzero(row).tolist() for row in matrix] for matrix in matrices]
@@ -135,16 +136,16 @@ def _build(series: Any, cells: dict[str, list[Any]], channels_last: bool | None)
     arrays = np.asanyarray(series) if hasattr(series, "ndim") else list(map(np.asanyarray, series))
     for name, values in cells.items():
         if len(values) != len(arrays):
-            raise ValueError(f"There are {len(arrays):,} series, and {len(values):,} values of {name!r}.")
+            raise Refusal(f"There are {len(arrays):,} series, and {len(values):,} values of {name!r}.")
     shapes, types = {array.shape for array in arrays}, {array.dtype for array in arrays}
     if odd := [dtype for dtype in types if dtype.kind not in "biuf"]:
-        raise ValueError(f"Series are real numbers, not {odd[0]}.")
+        raise Refusal(f"Series are real numbers, not {odd[0]}.")
     if {len(shape) for shape in shapes} not in ({1}, {2}) or any(0 in shape for shape in shapes):
-        raise ValueError(f"Each series has the shape (time,) or (channels, time), not {sorted(shapes)[:3]}.")
+        raise Refusal(f"Each series has the shape (time,) or (channels, time), not {sorted(shapes)[:3]}.")
     if channels_last is None:
         channels_last = _has_channels_last(shapes)
     if len({shape[1:] if channels_last else shape[:-1] for shape in shapes}) > 1:
-        raise ValueError(f"The series differ in their number of channels: {sorted(shapes)[:3]}.")
+        raise Refusal(f"The series differ in their number of channels: {sorted(shapes)[:3]}.")
     dtype = np.result_type(np.float32, *types)
     filled = (np.ma.filled(array.astype(dtype), np.nan) for array in arrays)
     return collect(({"series": values.T if channels_last else values} for values in filled), whole=cells)
@@ -155,7 +156,7 @@ def _has_channels_last(shapes: set[tuple[int, ...]]) -> bool:
     if len(shapes) > 1 or len(shape) == 1:
         return len({shape[:-1] for shape in shapes}) > 1  # the axis that varies is time
     if shape[0] > shape[1] > min(FEW_CHANNELS, max(1, shape[0] / 4)):
-        raise ValueError(
+        raise Refusal(
             f"Each series has the shape {shape}, and either axis could be time. Call build_numpy or build_arrays of "
             "hf_instructts.data.formats.arrays with channels_last=True or False."
         )

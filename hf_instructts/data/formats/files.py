@@ -7,6 +7,7 @@ from pathlib import Path
 from types import ModuleType
 from zipfile import BadZipFile
 
+from ...core.errors import Refusal
 from ..loading import SPLIT_NAMES
 
 
@@ -14,13 +15,13 @@ def list_files(path: str | Path, *suffixes: str) -> list[Path]:
     """The file itself, or those in the folder at any depth, in order. Hidden files and folders are left out.
 
     Raises:
-        ValueError: If `suffixes` are given and no file has one of them.
+        Refusal: If `suffixes` are given and no file has one of them.
     """
     path = Path(path).expanduser()
     inside = (file for file in path.rglob("*") if not any(part[0] == "." for part in file.relative_to(path).parts))
     files = [path] if path.is_file() else sorted(file for file in inside if file.is_file())
     if suffixes and not (files := [file for file in files if file.suffix.lower() in suffixes]):
-        raise ValueError(f"There is no {' or '.join(suffixes)} file at {path}.")
+        raise Refusal(f"There is no {' or '.join(suffixes)} file at {path}.")
     return files
 
 
@@ -39,17 +40,17 @@ def folder_splits(files: Sequence[Path], root: str | Path) -> list[str] | None:
     if set(splits) <= {"", "train"}:
         return None
     if "" in splits:
-        raise ValueError(f"{files[splits.index('')]} is in no split's folder, as other files are. Move it into one.")
+        raise Refusal(f"{files[splits.index('')]} is in no split's folder, as other files are. Move it into one.")
     return splits
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Turn what libraries raise for a missing or damaged file into a `ValueError` that names it."""
+    """Turn what libraries raise for a missing or damaged file into a `Refusal` that names it."""
     try:
         yield
     except (ValueError, OSError, EOFError, LookupError, ZeroDivisionError, BadZipFile) as error:
-        raise ValueError(f"{path} cannot be read: {error}") from error
+        raise Refusal(f"{path} cannot be read: {error}") from error
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

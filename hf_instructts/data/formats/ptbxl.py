@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 from datasets import DatasetDict
 
+from ...core.errors import Refusal
 from .files import reading
 from .rows import collect, select_splits
 from .signals import ECG_LEADS, Montage
@@ -37,7 +38,7 @@ def build_ptbxl(folder: str | Path, rate: int = 100, limit: int | None = None) -
         `series` (µV), `label`, `statements`, `age`, `sex`, `height`, `weight`, `patient`, `recording`, `fold`.
     """
     if rate not in _FILE_COLUMNS:
-        raise ValueError(f"PTB-XL comes at 100 and at 500 Hz, not {rate}.")
+        raise Refusal(f"PTB-XL comes at 100 and at 500 Hz, not {rate}.")
     folder = Path(folder).expanduser()
     with reading(path := folder / "scp_statements.csv"):
         statements = pd.read_csv(path, index_col=0)

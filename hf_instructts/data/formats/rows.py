@@ -14,6 +14,7 @@ import pyarrow as pa
 from datasets import Dataset, DatasetDict, DatasetInfo, config
 from datasets.utils import tqdm
 
+from ...core.errors import Refusal
 from ..splits import hold_out
 
 BLOCK_BYTES = 2**23
@@ -52,7 +53,7 @@ def collect(rows: Iterable[dict[str, Any]], description: str = "", whole: dict[s
             writer = writer or pa.ipc.new_stream(file, batch.schema)
             writer.write_batch(batch)
         if writer is None:
-            raise ValueError("There are no series to build a data set from.")
+            raise Refusal("There are no series to build a data set from.")
         writer.close()
         file.flush()
         table = pa.ipc.open_stream(pa.py_buffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))).read_all()
@@ -92,7 +93,7 @@ def split_by_group(
         seed: Picks the groups.
     """
     if not 0 <= test_fraction < 1:
-        raise ValueError(f"test_fraction must be at least 0 and less than 1, not {test_fraction}.")
+        raise Refusal(f"test_fraction must be at least 0 and less than 1, not {test_fraction}.")
     rows = pd.DataFrame({"group": groups, "stratum": strata, "split": "train" if splits is None else splits})
     for split, fraction in (("test", test_fraction if splits is None else 0), ("validation", 0.1)):
         train = rows[rows["split"] == "train"]

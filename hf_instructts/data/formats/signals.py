@@ -9,6 +9,8 @@ from statistics import mode
 import numpy as np
 from scipy.signal import resample_poly
 
+from ...core.errors import Refusal
+
 ECG_LEADS = ("I", "II", "III", "aVR", "aVL", "aVF", "V1", "V2", "V3", "V4", "V5", "V6")
 _LEADS = {lead.casefold(): lead for lead in ECG_LEADS}
 _MICROVOLTS = {"v": 1e6, "mv": 1e3, "uv": 1.0, "μv": 1.0, "nv": 1e-3}  # casefolding makes a Greek μ of the micro sign
@@ -32,34 +34,34 @@ class Montage:
         rate: In Hz; by default the commonest.
 
     Raises:
-        ValueError: If a recording lacks a channel, or has it in a unit that cannot be converted.
+        Refusal: If a recording lacks a channel, or has it in a unit that cannot be converted.
     """
 
     def __init__(
         self, recordings: dict[str, list[Channel]], names: Sequence[str] | None = None, rate: float | None = None
     ) -> None:
         if rate is not None and not rate > 0:
-            raise ValueError(f"The rate must be above 0 Hz, not {rate}.")
+            raise Refusal(f"The rate must be above 0 Hz, not {rate}.")
         self._recordings = recordings
         spelling = {key: name for channels in recordings.values() for key, name in _keyed(channels).items()}
         keys = [key for key in _LEADS if key in spelling] + [key for key in spelling if key not in _LEADS]
         self._keys = [name.strip().casefold() for name in names] if names else keys
         self.names = list(names) if names else [_LEADS.get(key, spelling[key]) for key in keys]
         if not self.names:
-            raise ValueError("The recordings have no signals.")
+            raise Refusal("The recordings have no signals.")
         kept = {name: [channels[index] for index in self.positions(name)] for name, channels in recordings.items()}
         self.units = [_unit(channel) for channel in next(iter(kept.values()))]
         for name, channels in kept.items():
             for channel, unit in zip(channels, self.units, strict=True):
                 if _unit(channel).casefold() != unit.casefold():
-                    raise ValueError(f"{name} has {channel.name} in {channel.unit!r}, where others have {unit!r}.")
+                    raise Refusal(f"{name} has {channel.name} in {channel.unit!r}, where others have {unit!r}.")
         self.rate = rate or mode(max(channel.rate for channel in channels) for channels in kept.values())
 
     def positions(self, recording: str) -> list[int]:
         """Where the kept channels are among the recording's own."""
         own = _keyed(self._recordings[recording])
         if missing := [name for name, key in zip(self.names, self._keys, strict=True) if key not in own]:
-            raise ValueError(
+            raise Refusal(
                 f"{recording} has no channel {missing[0]!r}; its channels are {list(own.values())}. "
                 "Give the builder those that all recordings have, as channels=[...]."
             )

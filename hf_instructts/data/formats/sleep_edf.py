@@ -8,6 +8,7 @@ from typing import Any
 
 from datasets import DatasetDict
 
+from ...core.errors import Refusal
 from .files import folder_splits, import_extra, list_files, reading, recording_names
 from .rows import collect, split_by_group
 from .signals import Channel, Montage
@@ -51,10 +52,10 @@ def build_sleep_edf(
         `series` (voltages in µV), `label`, `age`, `sex`, `subject`, `recording` and `start` (seconds).
     """
     if not epoch_seconds > 0:
-        raise ValueError(f"epoch_seconds must be above 0, not {epoch_seconds}.")
+        raise Refusal(f"epoch_seconds must be above 0, not {epoch_seconds}.")
     files = [file for file in list_files(path, ".edf") if not _is_hypnogram(file)]
     if not files:
-        raise ValueError(f"{path} holds only the stages. Give the recording, or the folder with both.")
+        raise Refusal(f"{path} holds only the stages. Give the recording, or the folder with both.")
     names = [_ROLE.sub("", name) for name in recording_names(files, path)]
     signals, epochs, patients = {}, {}, {}
     subjects: dict[str, str] = {}
@@ -65,13 +66,13 @@ def build_sleep_edf(
         with reading(hypnogram or file):
             epochs[name] = _scored_epochs(edf, scoring, epoch_seconds)
             if hypnogram and not epochs[name]:
-                raise ValueError(f"It scores no epoch of {file.name} with a stage such as 'Sleep stage W'.")
+                raise Refusal(f"It scores no epoch of {file.name} with a stage such as 'Sleep stage W'.")
         # A subject is named after their first recording, so that no hospital's code for them is passed on.
         key, patient = _patient(name, edf.local_patient_identification)
         patients[name] = {**patient, "subject": subjects.setdefault(key, name if key.startswith("code ") else key)}
     scored = any(epochs.values())
     if scored and (lone := [file for name, file in zip(names, files, strict=True) if not epochs[name]]):
-        raise ValueError(f"{lone[0]} has no hypnogram, and other recordings have one. Add it, or move the recording.")
+        raise Refusal(f"{lone[0]} has no hypnogram, and other recordings have one. Add it, or move the recording.")
     eeg = {c.name.casefold(): c.name for own in signals.values() for c in own if c.name.upper().startswith("EEG")}
     montage = Montage(signals, channels or list(eeg.values()), rate)
     length = max(1, round(epoch_seconds * montage.rate))
@@ -99,7 +100,7 @@ def _open(path: Path) -> Any:
     with reading(path):
         edf = edfio.read_edf(path, header_encoding="latin-1")
         if edf.signals and edf.reserved == "EDF+D" and not edf.is_continuous:
-            raise ValueError("It was recorded with interruptions (EDF+D). Export each part as a file of its own.")
+            raise Refusal("It was recorded with interruptions (EDF+D). Export each part as a file of its own.")
     return edf
 
 
@@ -116,7 +117,7 @@ def _find_hypnogram(recording: Path) -> Path | None:
     scorings = (file for file in recording.parent.iterdir() if file.suffix.lower() == ".edf" and _is_hypnogram(file))
     found = sorted(file for file in scorings if night(file) == night(recording))
     if len(found) > 1:
-        raise ValueError(f"{recording} has several hypnograms: {[file.name for file in found]}. Keep one.")
+        raise Refusal(f"{recording} has several hypnograms: {[file.name for file in found]}. Keep one.")
     return found[0] if found else None
 
 

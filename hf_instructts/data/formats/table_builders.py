@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from datasets import Dataset
 
+from ...core.errors import Refusal
 from ...core.timeline import on_grid
 from ...tables.cells import parse_dates, parse_numbers
 from ...tables.table import read_table
@@ -38,7 +39,7 @@ def build_wide(table: pd.DataFrame | str | Path, value_columns: Sequence[Any] | 
         nested = all(isinstance(channel, list | tuple | pd.Index | range) for channel in value_columns)
         channels = [list(map(str, channel)) for channel in (value_columns if nested else [value_columns])]
     if len({len(channel) for channel in channels}) != 1:
-        raise ValueError(
+        raise Refusal(
             f"Name the values, equally many for each channel, with value_columns. The table has {column_list(frame)}."
         )
     used = [name for channel in channels for name in channel]
@@ -72,7 +73,7 @@ def build_long(
     keys = [*ids, *filter(None, [time_column, channel_column])]
     _require(frame, [*keys, *names])
     if not ids or not names or (channel_column and len(names) > 1):
-        raise ValueError("A long table needs an id column and value columns: one, if channel_column is given.")
+        raise Refusal("A long table needs an id column and value columns: one, if channel_column is given.")
     for name in keys:
         refuse_rows(dict.fromkeys(frame.index[frame[name].isna()], "It is empty."), f"column {name!r}")
     series = frame.groupby(ids, observed=True).ngroup()
@@ -91,7 +92,7 @@ def build_long(
     rest = frame.drop(columns=[name for name in [*keys, *names] if name not in ids])
     changing = [name for name in rest if varies(rest[name], series)]
     if "label" in changing:
-        raise ValueError(
+        raise Refusal(
             "The label changes within a series. Add it to id_column, or cut windows of one label with cut_windows of "
             "hf_instructts.data.windows."
         )
@@ -106,7 +107,7 @@ def as_frame(table: pd.DataFrame | str | Path) -> pd.DataFrame:
     named = any(name is not None and name not in frame for name in frame.index.names)
     frame = _with_header(frame.reset_index(drop=not named).rename(columns=str))
     if frame.empty or frame.columns.has_duplicates:
-        raise ValueError(f"A table needs rows, and a name of its own for each column. It has {column_list(frame)}.")
+        raise Refusal(f"A table needs rows, and a name of its own for each column. It has {column_list(frame)}.")
     return frame
 
 
@@ -164,7 +165,7 @@ def _with_header(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _require(frame: pd.DataFrame, names: Sequence[str]) -> None:
     if missing := [name for name in names if name not in frame]:
-        raise ValueError(f"The table has no column {missing[0]!r}; it has {column_list(frame)}.")
+        raise Refusal(f"The table has no column {missing[0]!r}; it has {column_list(frame)}.")
 
 
 def _numbers(column: pd.Series) -> np.ndarray:
@@ -178,7 +179,7 @@ def _times(column: pd.Series) -> pd.Series:
             column = pd.to_numeric(column.astype(str))
         except ValueError:
             if (dates := parse_dates(column.astype(str))) is None or dates.isna().any():
-                raise ValueError(f"Column {column.name!r} must hold numbers or dates in one format.") from None
+                raise Refusal(f"Column {column.name!r} must hold numbers or dates in one format.") from None
             column = dates
     return column.dt.tz_convert(None) if isinstance(column.dtype, pd.DatetimeTZDtype) else column
 

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 from datasets import Dataset
 
+from ...core.errors import Refusal
 from ...tables.rows import plain_name
 from ..loading import read_column
 from .table_builders import (
@@ -41,7 +42,7 @@ def convert_table(dataset: Dataset) -> Dataset:
             return build_wide(frame, list(steps.values()))
     elif not steps and (layout := _long_layout(frame)):
         return build_long(frame, **layout)
-    raise ValueError(
+    raise Refusal(
         f"The table has no column 'series', and its layout is not clear from {column_list(frame)}. If a column holds "
         "whole series, rename it. Otherwise build the data set with hf_instructts.data.formats.table_builders: "
         "build_wide(table, value_columns) for a row per series, or build_long(table, id_column, time_column, "

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from datasets import DatasetDict
 
+from ...core.errors import Refusal
 from ...core.timeline import on_grid
 from .files import import_extra, list_files, reading
 from .rows import collect
@@ -63,7 +64,7 @@ def _pair(path: Path) -> dict[str, Path]:
         trains = [file for file in files if _parse_name(file)[1] == "train"] or files
         trains = [file for file in trains if _parse_name(file)[0] == path.resolve().name] or trains
         if len(trains) != 1:
-            raise ValueError(f"{path} must hold one problem, and has {[file.name for file in trains]}. Give the file.")
+            raise Refusal(f"{path} must hold one problem, and has {[file.name for file in trains]}. Give the file.")
         path = trains[0]
     problem, split = _parse_name(path)
     beside = path.parent.glob(f"*{path.suffix}") if split == "train" else []
@@ -94,11 +95,9 @@ def _read_ts(path: Path) -> tuple[list[np.ndarray], dict[str, list[Any]]]:
         declared = tags["@classlabel"][1:]
         spelling = {label.lower(): label for label in declared}
         if len(spelling) < len(set(declared)):
-            raise ValueError(f"Its labels {declared} differ only in letter case, which sktime does not keep.")
+            raise Refusal(f"Its labels {declared} differ only in letter case, which sktime does not keep.")
         if unknown := [row for row, answer in enumerate(answers) if answer not in spelling]:
-            raise ValueError(
-                f"Row {unknown[0]} ends in {answers[unknown[0]][:30]!r}, which @classLabel does not list."
-            )
+            raise Refusal(f"Row {unknown[0]} ends in {answers[unknown[0]][:30]!r}, which @classLabel does not list.")
         return series, {"label": [spelling[answer] for answer in answers]}
 
 
@@ -109,7 +108,7 @@ def _read_tags(path: Path) -> dict[str, list[str]]:
             if words[0].lower() == "@data":
                 return tags
             tags[words[0].lower()] = words[1:]
-    raise ValueError("It has no @data line.")
+    raise Refusal("It has no @data line.")
 
 
 def _align(channels: list[pd.Series], timed: bool) -> np.ndarray:

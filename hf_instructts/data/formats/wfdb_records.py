@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 from datasets import DatasetDict
 
+from ...core.errors import Refusal
 from .files import folder_splits, import_extra, list_files, reading, recording_names
 from .rows import collect, split_by_group
 from .signals import Channel, Montage
@@ -52,7 +53,7 @@ class Record:
         with _readable(path) as source:
             header = wfdb.read_header(source)
             if isinstance(header, wfdb.MultiSegmentHeader):
-                raise ValueError("It joins several segments. Remove this header to read each as a record.")
+                raise Refusal("It joins several segments. Remove this header to read each as a record.")
         channels = [Channel(s.name or "", s.units, header.fs * s.samples_per_frame) for s in header.signals]
         pairs = (comment.partition(":") for comment in header.comments)
         notes = {key.strip().lower(): value.strip() for key, _, value in pairs}
@@ -96,13 +97,13 @@ def build_wfdb(
         `series`, `age`, `sex`, `recording` and `start` (seconds); `label` and `codes` if headers have `#Dx`.
     """
     if seconds is not None and not seconds > 0:
-        raise ValueError(f"seconds must be above 0, not {seconds}.")
+        raise Refusal(f"seconds must be above 0, not {seconds}.")
     files = list_files(path, ".hea")
     records = dict(zip(recording_names(files, path), map(Record.read, files), strict=True))
     montage = Montage({name: record.channels for name, record in records.items()}, channels, rate)
     unlabelled = [record.path for record in records.values() if "dx" not in record.notes]
     if unlabelled and len(unlabelled) < len(records):
-        raise ValueError(f"{unlabelled[0]} has no #Dx line, and other records have one. Add it, or move the record.")
+        raise Refusal(f"{unlabelled[0]} has no #Dx line, and other records have one. Add it, or move the record.")
     root = Path(path).expanduser()
     codes = codes or next(root.rglob(CODE_TABLE) if root.is_dir() else root.parent.glob(CODE_TABLE), None)
     names = None if codes is None else read_code_table(Path(codes).expanduser(), merge_equivalent)
@@ -133,7 +134,7 @@ def read_code_table(path: Path, merge_equivalent: bool = False) -> dict[str, str
             columns=lambda name: name.replace(" ", "").lower()
         )
         if not {"dx", "snomedctcode"} <= set(table):
-            raise ValueError("A table of codes needs the columns 'Dx' and 'SNOMED CT Code'.")
+            raise Refusal("A table of codes needs the columns 'Dx' and 'SNOMED CT Code'.")
     names = dict(zip(table["snomedctcode"].str.strip(), table["dx"].str.strip(), strict=True))
     for note in table.get("notes", []) if merge_equivalent else []:
         same = [code for code in re.findall(r"\d+", note) if code in names]

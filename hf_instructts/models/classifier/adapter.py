@@ -10,6 +10,7 @@ from safetensors.torch import load_file, save_file
 from transformers.pytorch_utils import Conv1D
 from transformers.utils import cached_file
 
+from ...core.errors import Refusal
 from .configuration_classifier import SHARED_ADAPTER
 
 ADAPTER_FILES = ("adapter_config.json", "adapter_model.safetensors")
@@ -52,7 +53,7 @@ def load_adapters(model: Any, names: Iterable[str], checkpoint: str, subfolder: 
             model = peft.get_peft_model(model, config, name)
         result = peft.set_peft_model_state_dict(model, load_file(weights), name)
         if missing := [key for key in result.missing_keys if ".lora_" in key and f".{name}." in key]:
-            raise ValueError(f"The adapter in {checkpoint} lacks {len(missing)} tensors, such as {missing[0]}.")
+            raise Refusal(f"The adapter in {checkpoint} lacks {len(missing)} tensors, such as {missing[0]}.")
     return model
 
 

@@ -9,6 +9,8 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, DynamicCache
 from transformers.utils import logging
 
+from ...core.errors import Refusal
+
 
 def load_language_model(name: Any, num_layers: int | None, dtype: Any, **hub: Any) -> Any:
     """Load a causal language model's first `num_layers` layers, or all of them for `None`."""
@@ -29,7 +31,7 @@ def load_language_model(name: Any, num_layers: int | None, dtype: Any, **hub: An
             **hub,
         )
     if missing := sorted(info["missing_keys"]):
-        raise ValueError(f"The language model in {name} lacks {len(missing)} tensors, such as {missing[0]}.")
+        raise Refusal(f"The language model in {name} lacks {len(missing)} tensors, such as {missing[0]}.")
     return model
 
 

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ...core.base import InstructTSConfig
+from ...core.errors import Refusal
 
 TUNINGS = ("projector", "lora", "full")
 DEFAULT_TASK = "Classify the time series."
@@ -60,17 +61,17 @@ class Domain:
     def __post_init__(self) -> None:
         self.answer_start = self.answer_start or (" {label}:" if self.multi_label else " It is")
         if self.template.count("{series}") != 1:
-            raise ValueError(f"The prompt template must hold {{series}} once: {self.template!r}.")
+            raise Refusal(f"The prompt template must hold {{series}} once: {self.template!r}.")
         if self.text_names and "{context}" not in self.template:
-            raise ValueError(
+            raise Refusal(
                 f"There is context or a feature, but the prompt template has no {{context}}: {self.template!r}."
             )
         if len(set(self.text_names)) < len(self.text_names):
-            raise ValueError(f"Context columns and features need names of their own, and are {self.text_names}.")
+            raise Refusal(f"Context columns and features need names of their own, and are {self.text_names}.")
         try:
             self.template.format(task="", labels="", context="", series="")
         except (KeyError, IndexError, ValueError) as error:
-            raise ValueError(
+            raise Refusal(
                 f"The prompt template knows {{task}}, {{labels}}, {{context}} and {{series}}: {self.template!r}."
             ) from error
 
@@ -106,7 +107,7 @@ class InstructTSClassifierConfig(InstructTSConfig):
 
     def __post_init__(self, **kwargs: Any) -> None:
         if self.tuning not in TUNINGS:
-            raise ValueError(f"`tuning` must be one of {TUNINGS}, not {self.tuning!r}.")
+            raise Refusal(f"`tuning` must be one of {TUNINGS}, not {self.tuning!r}.")
         # Format 1 lacks some fields; their defaults are what it meant.
         self.domains = [asdict(Domain(**fields)) for fields in self.domains or []]
         super().__post_init__(**kwargs)
@@ -129,7 +130,7 @@ class InstructTSClassifierConfig(InstructTSConfig):
         if name is None and len(choices) == 1:
             return names.index(choices[0])
         if name not in names:
-            raise ValueError(f"`domain` must be one of {choices}, not {name!r}.")
+            raise Refusal(f"`domain` must be one of {choices}, not {name!r}.")
         return names.index(name)
 
     def domain(self, name: str | None = None) -> Domain:

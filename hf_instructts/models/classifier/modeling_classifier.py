@@ -16,6 +16,7 @@ from transformers.modeling_outputs import CausalLMOutput
 from transformers.utils import CONFIG_NAME, cached_file
 
 from ...core.base import InstructTSPreTrainedModel
+from ...core.errors import Refusal
 from ...core.series import read_series
 from ..quantizer.configuration_quantizer import InstructTSQuantizerConfig
 from ..quantizer.modeling_quantizer import InstructTSQuantizer
@@ -78,7 +79,7 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
         language_model = load_language_model(name, num_layers, torch.float32)
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         if tokenizer.eos_token_id is None or MARKERS[0] in tokenizer.get_vocab():
-            raise ValueError(f"The tokenizer of {name} must have an end token, and no {MARKERS[0]} yet.")
+            raise Refusal(f"The tokenizer of {name} must have an end token, and no {MARKERS[0]} yet.")
         is_on_hub = not os.path.exists(name)
         table = language_model.get_input_embeddings()
         config = InstructTSClassifierConfig(
@@ -98,7 +99,7 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
     def add_domain(self, domain: Domain, quantizer: InstructTSQuantizer) -> None:
         """Give a domain new tokens, after all earlier ones, and an untrained projector."""
         if any(fields["name"] == domain.name for fields in self.config.domains):
-            raise ValueError(f"The model already has a domain named {domain.name!r}.")
+            raise Refusal(f"The model already has a domain named {domain.name!r}.")
         own_fields = InstructTSQuantizerConfig.__annotations__
         settings = {name: getattr(quantizer.config, name) for name in own_fields}
         domain = replace(domain, quantizer=settings, first_token_id=len(self.tokenizer))
@@ -169,10 +170,10 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
         return self._prompters[index]
 
     def answerer(self, domain: str | None = None) -> Prompter:
-        """`prompter`, or a `ValueError` if the model is not trained to answer for the domain."""
+        """`prompter`, or a `Refusal` if the model is not trained to answer for the domain."""
         prompter = self.prompter(domain)
         if not prompter.domain.answers:
-            raise ValueError(
+            raise Refusal(
                 f"This model has tokens for {prompter.domain.name!r}, but is not trained to answer for it. Run "
                 "`instructts train classifier` on that data, with this model as --model_name_or_path."
             )
@@ -238,7 +239,7 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
             labelled tokens only, of shape `(labelled, vocabulary)`.
         """
         if attention_mask is not None and (attention_mask[:, 1:] > attention_mask[:, :-1]).any():
-            raise ValueError("The batch must be padded on the right.")
+            raise Refusal("The batch must be padded on the right.")
         branch_ids = torch.zeros_like(input_ids) if branch_ids is None else branch_ids
         if labels is None:
             hidden = self.hidden_states(input_ids, branch_ids, torch.ones_like(input_ids, dtype=torch.bool))

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...core.errors import Refusal
 from .configuration_classifier import Domain
 
 MARKERS = ("<BET>", "<EET>")
@@ -100,7 +101,7 @@ class Prompter:
         spellings = [tuple(tokens) for tokens in (spelled if domain.multi_label else self.answers)]
         if len(set(spellings)) < len(spellings):
             twins = [name for name, tokens in zip(names, spellings, strict=True) if spellings.count(tokens) > 1]
-            raise ValueError(f"The language model's tokenizer cannot tell the labels {twins} apart. Rename them.")
+            raise Refusal(f"The language model's tokenizer cannot tell the labels {twins} apart. Rename them.")
         self.longest_answer = sum(max(map(len, part), default=0) for part in (self.questions, self.answers))
         self.plan = self._plan()
 
@@ -108,7 +109,7 @@ class Prompter:
         """The tokens up to where the model answers. `features` are the implicit features' texts, by name.
 
         Raises:
-            ValueError: If the model takes no such context, or if prompt and answer cannot fit the language model.
+            Refusal: If the model takes no such context, or if prompt and answer cannot fit the language model.
         """
         before, after = self._text(context, features)
         series = [self.markers[0], *(self.domain.first_token_id + code for code in codes), self.markers[1]]
@@ -127,7 +128,7 @@ class Prompter:
         return [prompt[end + token] if token < 0 else token for token in tokens]
 
     def check_length(self, num_codes: int, context: Any = None, features: Features = None) -> None:
-        """Raise a `ValueError`, with the remedy, if a prompt of this many codes and its answer cannot fit."""
+        """Raise a `Refusal`, with the remedy, if a prompt of this many codes and its answer cannot fit."""
         text = sum(map(len, self._text(context, features)))
         total = len(self.start) + text + num_codes + len(self.markers) + self.longest_answer
         if self.max_length is None or total <= self.max_length:
@@ -139,7 +140,7 @@ class Prompter:
             (text - given, "Train with fewer or shorter --features."),
             (fixed, "Train with a shorter --task, or with a --prompt_template that leaves out {labels}."),
         )
-        raise ValueError(
+        raise Refusal(
             f"The prompt and its answer take {total:,} tokens ({num_codes:,} for the series, {text:,} for text), and "
             f"the language model reads {self.max_length:,}. {remedy}"
         )
@@ -192,19 +193,17 @@ class Prompter:
         if context is None or (not isinstance(context, Mapping) and is_missing(context)):
             context = {}
         if not isinstance(context, str | Mapping):
-            raise ValueError(f"Context is text or a dict of named values, not {type(context).__name__}.")
+            raise Refusal(f"Context is text or a dict of named values, not {type(context).__name__}.")
         if not columns:
             if context:
-                raise ValueError(
-                    "This model was trained without context. Leave it out, or train with --context_columns."
-                )
+                raise Refusal("This model was trained without context. Leave it out, or train with --context_columns.")
             return ""
         if isinstance(context, str):
             if len(columns) > 1:
                 return f" {context.strip().removesuffix('.')}."
             context = {columns[0]: context}
         if unknown := [name for name in context if name not in columns]:
-            raise ValueError(f"This model was trained with the context {columns}, and not with {unknown}.")
+            raise Refusal(f"This model was trained with the context {columns}, and not with {unknown}.")
         return " " + ", ".join(f"{name}: {spell(context.get(name))}" for name in columns).removesuffix(".") + "."
 
     def _text(self, context: Any, features: Features = None) -> list[tuple[int, ...]]:
@@ -213,7 +212,7 @@ class Prompter:
         for name in (feature["name"] for feature in self.domain.features):
             words += f" {name}: {spell((features or {}).get(name)).removesuffix('.')}."
         if len(words) > MAX_CONTEXT_CHARACTERS:
-            raise ValueError(
+            raise Refusal(
                 f"The context has {len(words):,} characters, and the limit is {MAX_CONTEXT_CHARACTERS:,}. Shorten it."
             )
         values = {"task": self.domain.task, "labels": self.label_list, "context": words}

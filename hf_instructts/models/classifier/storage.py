@@ -10,6 +10,7 @@ from transformers import GenerationConfig, PreTrainedTokenizerFast
 from transformers.utils import CONFIG_NAME
 
 from ...core.base import fetching
+from ...core.errors import Refusal
 from .adapter import load_adapters, save_adapters
 from .backbone import load_language_model
 
@@ -55,7 +56,7 @@ def save_parts(model: Any, directory: str | os.PathLike) -> None:
 def export_stock_model(model: Any, directory: str | os.PathLike, adapter: str | None) -> None:
     """Write a plain causal language model, with `adapter` merged and the added tokens in its embeddings."""
     if Path(directory, CONFIG_NAME).exists():
-        raise ValueError(f"{directory} already holds a model. Export to a new folder.")
+        raise Refusal(f"{directory} already holds a model. Export to a new folder.")
     stock = copy.deepcopy(model.language_model)
     if adapter is not None:
         stock = stock.merge_and_unload(adapter_names=[adapter])

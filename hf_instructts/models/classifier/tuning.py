@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from ...core.errors import Refusal
 from .adapter import add_adapter, copy_adapter
 from .configuration_classifier import SHARED_ADAPTER, TUNINGS
 
@@ -13,7 +14,7 @@ from .configuration_classifier import SHARED_ADAPTER, TUNINGS
 def set_tuning(model: Any, tuning: str, lora_rank: int, names: Sequence[str]) -> None:
     """Prepare a classifier to train for the domains `names`. See `InstructTSClassifier.set_tuning`."""
     if tuning not in TUNINGS:
-        raise ValueError(f"`tuning` must be one of {TUNINGS}, not {tuning!r}.")
+        raise Refusal(f"`tuning` must be one of {TUNINGS}, not {tuning!r}.")
     config = model.config
     others = [fields for fields in config.domains if fields["name"] not in names and fields["answers"]]
     adapter = config.domain(names[0]).adapter if names else SHARED_ADAPTER
@@ -26,7 +27,7 @@ def set_tuning(model: Any, tuning: str, lora_rank: int, names: Sequence[str]) ->
     for fields, projector in zip(config.domains, model.projectors, strict=True):
         projector.requires_grad_(fields["name"] in names)
     if tuning == "projector" and len({config.domain(name).adapter for name in names}) > 1:
-        raise ValueError("These domains have different adapters. Train them apart, or with --tuning lora.")
+        raise Refusal("These domains have different adapters. Train them apart, or with --tuning lora.")
 
 
 def choose_adapter(model: Any, input_ids: torch.Tensor) -> None:
@@ -38,7 +39,7 @@ def choose_adapter(model: Any, input_ids: torch.Tensor) -> None:
     indices = torch.bucketize(input_ids.amax(1).cpu(), starts, right=True).unique() - 1
     names = {domains[index]["adapter"] for index in indices.tolist() if index >= 0}
     if len(names) > 1:
-        raise ValueError("One batch cannot mix domains that have different adapters.")
+        raise Refusal("One batch cannot mix domains that have different adapters.")
     if names and (name := names.pop()) != language_model.active_adapter:
         language_model.set_adapter(name, inference_mode=True)
 

@@ -14,6 +14,7 @@ from transformers import AutoModel, AutoTokenizer
 from transformers.utils import ModelOutput
 
 from ...core.base import InstructTSPreTrainedModel, fetching
+from ...core.errors import Refusal
 from ...core.timeline import Timeline
 from ...edits.apply import Job, apply_edits
 from ...edits.edit import Edit
@@ -175,7 +176,7 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
         limit, by_count, readings = self._load()["encoder"].config.max_position_embeddings, defaultdict(list), {}
         for index, ids in enumerate(tokens["input_ids"]):
             if len(ids) > limit:
-                raise ValueError(f"The instruction has {len(ids)} tokens, and the limit is {limit}.")
+                raise Refusal(f"The instruction has {len(ids)} tokens, and the limit is {limit}.")
             by_count[len(ids)].append(index)
         for index in by_count.pop(2, []):
             readings[texts[index]] = [Clause("other", 0, len(texts[index]))]
@@ -206,7 +207,7 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
         return min(slips(word) & ranks.keys(), key=lambda known: (len(known) != len(word), ranks[known]), default=word)
 
     def edit(self, requests: list[EditRequest]) -> list[EditResult]:
-        """Carry out each request, or raise a `ValueError` that names what cannot be done."""
+        """Carry out each request, or raise a `Refusal` that names what cannot be done."""
         texts = {request.instruction: without_permission(request.instruction) for request in requests}
         readings = self._read_all(texts.values())
         timelines: dict[tuple, Timeline] = {}

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...core.errors import Refusal
 from ...core.timeline import Timeline
 from ...edits.edit import EVENTS, Choice, Edit
 from ...edits.places import Place
@@ -69,7 +70,7 @@ def make_plan(
         known_words: The words of instructions. Any other may be the name of a column.
 
     Raises:
-        ValueError: Naming the clause, number or place that cannot be honoured.
+        Refusal: Naming the clause, number or place that cannot be honoured.
     """
     edits: list[Edit] = []
     named: tuple[int, ...] | None = None
@@ -77,9 +78,9 @@ def make_plan(
     for clause in clauses:
         text = instruction[clause.start : clause.stop].strip(" ,;.")
         if clause.label == "other":
-            raise ValueError(f'Cannot do "{text}". {CAPABILITIES}')
+            raise Refusal(f'Cannot do "{text}". {CAPABILITIES}')
         if clause.confidence < min_confidence:
-            raise ValueError(f'Not sure what "{text}" asks for. {CAPABILITIES}')
+            raise Refusal(f'Not sure what "{text}" asks for. {CAPABILITIES}')
         part, _, action = clause.label.partition(".")
         edit = Edit(part, action, text)
         own = named_channels(text, channels)
@@ -105,7 +106,7 @@ def make_plan(
     if background and any(edit.part == "level" and edit.action != "keep" and not edit.amount for edit in edits):
         raise background[0].refusal("if that is the amount, give it with the edit, as in 'lower the values by 4'")
     if len(background) == len(edits):
-        raise ValueError(f'"{instruction.strip()}" asks for no edit. {CAPABILITIES}')
+        raise Refusal(f'"{instruction.strip()}" asks for no edit. {CAPABILITIES}')
     return edits
 
 
@@ -226,10 +227,10 @@ def _with_detail(
             values = [read_amount(words, before, after, timeline)] if role == "a" else read_lengths(words, timeline)
         name = {"a": "amount", "d": "width", "n": "choice"}[role]
         if len(values) != 1 or getattr(edit, name) not in (None, values[0]):
-            raise ValueError("one edit takes only one")
+            raise Refusal("one edit takes only one")
         return replace(edit, **{name: values[0]})
-    except ValueError as error:
-        raise ValueError(f'Cannot use the {_ROLE_NAMES[role]} "{words}": {error}.') from None
+    except Refusal as error:
+        raise Refusal(f'Cannot use the {_ROLE_NAMES[role]} "{words}": {error}.') from None
 
 
 def _both(first: Place | None, second: Place) -> Place:

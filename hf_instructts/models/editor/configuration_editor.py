@@ -5,6 +5,7 @@ from dataclasses import field
 from typing import Any
 
 from ...core.base import InstructTSConfig
+from ...core.errors import Refusal
 
 # What a new editor is trained with. Encoding a sentence with the paper's takes longer than all of a flow's edit.
 TEXT_ENCODERS = {
@@ -66,13 +67,13 @@ class InstructTSEditorConfig(InstructTSConfig):
 
     def __post_init__(self, **kwargs: Any) -> None:
         if self.decoder not in ("flow", "paper"):
-            raise ValueError(f"`decoder` must be 'flow' or 'paper', not {self.decoder!r}.")
+            raise Refusal(f"`decoder` must be 'flow' or 'paper', not {self.decoder!r}.")
         if not MIN_LENGTH <= self.length <= MAX_LENGTH:
-            raise ValueError(f"An editor's window has {MIN_LENGTH} to {MAX_LENGTH} points, not {self.length}.")
+            raise Refusal(f"An editor's window has {MIN_LENGTH} to {MAX_LENGTH} points, not {self.length}.")
         if len(self.statements) != len(self.statement_attributes):
-            raise ValueError("`statement_attributes` must have one entry for each of `statements`.")
+            raise Refusal("`statement_attributes` must have one entry for each of `statements`.")
         if len(self.knots) < 2 or self.knots != sorted(set(self.knots)) or self.knots[0] <= 0 or self.knots[-1] != 1:
-            raise ValueError(f"`knots` must rise from above 0 to 1, not {self.knots}.")
+            raise Refusal(f"`knots` must rise from above 0 to 1, not {self.knots}.")
         self.statement_flows = self.statement_flows or [0] * len(self.statements)
         if self.text_encoder == "":
             self.text_encoder = TEXT_ENCODERS[self.decoder]
@@ -81,7 +82,7 @@ class InstructTSEditorConfig(InstructTSConfig):
         is_paper = self.decoder == "paper"
         size = self.embedding_size or (768 if is_paper else 192)
         if not 1 <= self.num_resolutions <= size:
-            raise ValueError(f"`num_resolutions` must be from 1 to {size}, not {self.num_resolutions}.")
+            raise Refusal(f"`num_resolutions` must be from 1 to {size}, not {self.num_resolutions}.")
         self.embedding_size = size - size % self.num_resolutions
         self.num_layers = self.num_layers or (8 if is_paper else 4)
         self.patch_size = self.patch_size or max(min(8, math.ceil(self.length / 20)), math.ceil(self.length / 64))

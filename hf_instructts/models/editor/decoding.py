@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from transformers.utils.logging import tqdm
 
+from ...core.errors import Refusal
 from ...edits.requests import EditResult
 from .jobs import Job, assemble, gather, per_window
 
@@ -55,7 +56,7 @@ def edit_by_paper(model: Any, jobs: list[Job]) -> list[EditResult]:
     for request in (job.request for job in jobs):
         weight = PAPER_STRENGTH if request.strength is None else request.strength
         if weight > 1:
-            raise ValueError(f"The paper's decoder takes a `strength` from 0 to 1, not {weight:g}.")
+            raise Refusal(f"The paper's decoder takes a `strength` from 0 to 1, not {weight:g}.")
         weights.append(1.0 if request.values is None else weight)
     windows, text = gather(jobs, "windows", model.device), model.embed_text([job.request.instruction for job in jobs])
     columns = (windows, per_window(jobs, range(len(jobs)), model.device), per_window(jobs, weights, model.device))

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...core.errors import Refusal
 from ...core.timeline import SPARSEST_GRID, grid_places, spread
 from ...edits.requests import EditRequest
 from .configuration_editor import MIN_LENGTH, InstructTSEditorConfig
@@ -48,7 +49,7 @@ def plan(request: EditRequest, config: InstructTSEditorConfig) -> Job:
         windows = np.zeros((len(starts), len(scaled), length))
         factors = np.ones(1)
     elif values.shape[1] < MIN_LENGTH:
-        raise ValueError(f"The series has {values.shape[1]} points, and this editor needs at least {MIN_LENGTH}.")
+        raise Refusal(f"The series has {values.shape[1]} points, and this editor needs at least {MIN_LENGTH}.")
     else:
         windows, starts, factors, scaled = prepare(values, config, request.span)
     # Drawn for the whole stretch, so that overlapping windows agree.

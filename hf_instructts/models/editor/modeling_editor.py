@@ -11,6 +11,7 @@ from torch import Tensor
 from transformers.utils import ModelOutput
 
 from ...core.base import InstructTSPreTrainedModel
+from ...core.errors import Refusal
 from ...edits.requests import EditRequest, EditResult
 from .configuration_editor import InstructTSEditorConfig
 from .decoding import WINDOWS_PER_PASS, edit_by_flow, edit_by_paper
@@ -55,7 +56,7 @@ class InstructTSEditor(InstructTSPreTrainedModel):
     def __init__(self, config: InstructTSEditorConfig) -> None:
         super().__init__(config)
         if not config.statements:
-            raise ValueError("The config has no `statements`. Make an editor with `instructts train editor`.")
+            raise Refusal("The config has no `statements`. Make an editor with `instructts train editor`.")
         self.series_encoder = SeriesEncoder(config)
         self.instruction_encoder = InstructionEncoder(config)
         if config.decoder == "flow":
@@ -177,7 +178,7 @@ class InstructTSEditor(InstructTSPreTrainedModel):
         The paper's decoder takes a text whole, so for it only sentences of `config.statements` are listed.
 
         Raises:
-            ValueError: If a sentence is far from all that the editor was trained on, or contradicts another.
+            Refusal: If a sentence is far from all that the editor was trained on, or contradicts another.
         """
         return read_instructions(self, [instruction])[instruction]
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from ...core.errors import Refusal
 from .configuration_editor import InstructTSEditorConfig
 from .text import sentence_key, split_sentences
 
@@ -64,7 +65,7 @@ def resolve_readings(sentences: Sequence[str], probabilities: np.ndarray) -> np.
         Shape `(attributes,)`: a statement's index, or -1 where nothing is said.
 
     Raises:
-        ValueError: If two sentences can only be read as contradicting each other.
+        Refusal: If two sentences can only be read as contradicting each other.
     """
     best, sureness = probabilities.argmax(-1), probabilities.max(-1)  # (sentences, attributes)
     speaker = np.where(sureness.max(0) > 0.5, sureness.argmax(0), -1)
@@ -76,18 +77,18 @@ def resolve_readings(sentences: Sequence[str], probabilities: np.ndarray) -> np.
         if speaker[attribute] < 0:
             speaker[attribute] = sentence
         elif best[sentence, attribute] != best[speaker[attribute], attribute]:
-            raise ValueError(
+            raise Refusal(
                 f"{sentences[speaker[attribute]]!r} and {sentences[sentence]!r} were read as contradicting each other."
             )
     return np.where(speaker < 0, -1, best[speaker, np.arange(len(speaker))])
 
 
-def _refusal(config: InstructTSEditorConfig, sentence: str) -> ValueError:
+def _refusal(config: InstructTSEditorConfig, sentence: str) -> Refusal:
     statements, attributes = config.statements, config.statement_attributes
     # Take the attributes in turn, so that each is shown.
     order = sorted(range(len(statements)), key=lambda index: attributes[:index].count(attributes[index]))
     examples = ", ".join(repr(statements[index]) for index in order[:EXAMPLES_SHOWN])
-    return ValueError(
+    return Refusal(
         f"{sentence!r} is far from everything that this editor was trained on. It knows {len(statements)} "
         f"statements (`model.config.statements`), such as {examples}"
     )

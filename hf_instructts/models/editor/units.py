@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from transformers.utils.logging import tqdm
 
+from ...core.errors import Refusal
+
 SCALINGS = ("auto", "global", "series", "none")
 MAX_SKEW = 1.5
 POOLED_VALUES = 2**22  # the sample in which a long tail is looked for
@@ -23,7 +25,7 @@ def fit_units(series: Sequence[np.ndarray], scaling: str = "auto") -> dict[str, 
             very different sizes, and otherwise `"global"`, on a logarithmic scale for channels with a long upper tail.
     """
     if scaling not in SCALINGS:
-        raise ValueError(f"`scaling` must be one of {SCALINGS}, not {scaling!r}.")
+        raise Refusal(f"`scaling` must be one of {SCALINGS}, not {scaling!r}.")
     channels = len(series[0])
     units = Units(np.zeros(channels), np.zeros(channels), np.ones(channels))
     counts, means, deviations, lowest = _moments(series, units)

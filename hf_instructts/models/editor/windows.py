@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from ...core.errors import Refusal
 from .configuration_editor import InstructTSEditorConfig
 from .units import Units
 
@@ -22,7 +23,7 @@ def prepare(
         gapless series.
     """
     if len(values) != config.num_channels:
-        raise ValueError(f"The editor is for {config.num_channels} channel(s), and the series has {len(values)}.")
+        raise Refusal(f"The editor is for {config.num_channels} channel(s), and the series has {len(values)}.")
     units = Units.from_config(config.units, config.num_channels)
     scaled, starts = fill_gaps(units.encode(values)), window_starts(values.shape[1], config.length, span)
     windows, factors = units.into_range(cut(extend(scaled, config.length, units.is_level_free), starts, config.length))

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ...core.base import InstructTSConfig
+from ...core.errors import Refusal
 
 
 class InstructTSQuantizerConfig(InstructTSConfig):
@@ -57,9 +58,9 @@ class InstructTSQuantizerConfig(InstructTSConfig):
     def __post_init__(self, **kwargs: Any) -> None:
         for name in ("num_channels", "patch_size", "hidden_size", "code_dim", "codebook_size", "num_steps"):
             if getattr(self, name) < 1:
-                raise ValueError(f"`{name}` must be at least 1, not {getattr(self, name)}.")
+                raise Refusal(f"`{name}` must be at least 1, not {getattr(self, name)}.")
         if self.num_filters < 8 or self.num_filters % 8:
-            raise ValueError(f"`num_filters` must be a positive multiple of 8, not {self.num_filters}.")
+            raise Refusal(f"`num_filters` must be a positive multiple of 8, not {self.num_filters}.")
         super().__post_init__(**kwargs)
 
     @property

@@ -13,6 +13,7 @@ from transformers import initialization as init
 from transformers.utils import ModelOutput
 
 from ...core.base import InstructTSPreTrainedModel
+from ...core.errors import Refusal
 from ...core.series import is_one_series, read_series
 from .configuration_quantizer import InstructTSQuantizerConfig
 from .layers import Codebook, TemporalConvolutionalNetwork, processes, sum_over_processes
@@ -95,7 +96,7 @@ class InstructTSQuantizer(InstructTSPreTrainedModel):
         """Bring `(channels, time)` arrays from their own units to the model's."""
         for values in series:
             if len(values) != self.config.num_channels:
-                raise ValueError(
+                raise Refusal(
                     f"The model takes series of {self.config.num_channels} channels, and this one has {len(values)} "
                     f"(shape {values.shape}). One series is a (channels, time) array, or a DataFrame with a row per "
                     "time; a list of lists is read as several series."
@@ -160,11 +161,11 @@ class InstructTSQuantizer(InstructTSPreTrainedModel):
         """Rebuild a `(channels, time)` series in its own units from its codes, cut to `length` if that is given."""
         codes = torch.as_tensor(codes, device=self.device)
         if codes.ndim != 1 or codes.is_floating_point() or ((codes < 0) | (codes >= self.config.num_codes)).any():
-            raise ValueError(f"`codes` must be one series' integers from 0 to {self.config.num_codes - 1}.")
+            raise Refusal(f"`codes` must be one series' integers from 0 to {self.config.num_codes - 1}.")
         patch_codes = codes[codes < self.config.codebook_size]
         covered = len(patch_codes) * self.config.patch_size
         if not covered or (length is not None and not 0 < length <= covered):
-            raise ValueError(f"These codes stand for {covered} time steps, and `length` is {length}.")
+            raise Refusal(f"These codes stand for {covered} time steps, and `length` is {length}.")
         scaled = self._unpatch(self.decoder(self.codebook.vectors[patch_codes][None]))[0, :, :length]
         centre, scale = self._centre_and_scale()
         return scaled.double().cpu().numpy() * scale + centre

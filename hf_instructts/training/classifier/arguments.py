@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from ...core.errors import Refusal
 from ...models.classifier.configuration_classifier import TUNINGS
 from ..labelled_arguments import ColumnArguments
 from ..quantizer import DEFAULT_STEPS
@@ -28,7 +29,7 @@ class BackboneArguments:
     def __post_init__(self) -> None:
         _check_choices(self)
         if self.num_layers is not None and self.num_layers < 0:
-            raise ValueError(f"--num_layers must be 0, for all, or more, not {self.num_layers}.")
+            raise Refusal(f"--num_layers must be 0, for all, or more, not {self.num_layers}.")
 
 
 @dataclass
@@ -81,10 +82,10 @@ class DomainListArguments:
                 json.loads(self.domain_settings) if isinstance(self.domain_settings, str) else self.domain_settings
             )
         except json.JSONDecodeError as error:
-            raise ValueError(f"--domain_settings is not JSON: {error}") from error
+            raise Refusal(f"--domain_settings is not JSON: {error}") from error
         self.settings: dict[str, dict] = settings or {}
         if not isinstance(self.settings, dict) or not all(isinstance(own, dict) for own in self.settings.values()):
-            raise ValueError("--domain_settings must give a mapping of flags for each domain's name.")
+            raise Refusal("--domain_settings must give a mapping of flags for each domain's name.")
 
 
 def _check_choices(arguments: Any) -> None:
@@ -92,4 +93,4 @@ def _check_choices(arguments: Any) -> None:
     for entry in fields(arguments):
         value, choices = getattr(arguments, entry.name), entry.metadata.get("choices")
         if choices and value not in choices:
-            raise ValueError(f"--{entry.name} must be one of {', '.join(choices)}, not {value!r}.")
+            raise Refusal(f"--{entry.name} must be one of {', '.join(choices)}, not {value!r}.")

@@ -10,6 +10,7 @@ from typing import Any
 from datasets import Dataset, DatasetDict
 from transformers import AutoConfig, HfArgumentParser
 
+from ...core.errors import Refusal
 from ...data.labelled import LabelledSeries, labels_in, load_labelled_dataset, read_label_cells, read_labelled
 from ...models.classifier.configuration_classifier import MLP_SIZES, Domain
 from ...models.classifier.implicit.features import check_features, feature_settings
@@ -71,12 +72,10 @@ def read_domains(
     """
     names = listed.domain or [Path(public_name(source)).stem for source in sources]
     if len(names) != len(sources) or len(set(names)) < len(names):
-        raise ValueError(f"Give each of the {len(sources)} data sets a name of its own with --domain, not {names}.")
+        raise Refusal(f"Give each of the {len(sources)} data sets a name of its own with --domain, not {names}.")
     stored = {domain.name: domain for domain in known}
     if unknown := sorted(set(listed.settings) - {*names, *stored}):
-        raise ValueError(
-            f"--domain_settings names {unknown}, and the domains are {[*(stored | dict.fromkeys(names))]}."
-        )
+        raise Refusal(f"--domain_settings names {unknown}, and the domains are {[*(stored | dict.fromkeys(names))]}.")
     domains = []
     for name, source in zip(names, sources, strict=True):
         with naming(name, len(names) > 1):
@@ -87,26 +86,26 @@ def read_domains(
 
 @contextmanager
 def naming(name: str, is_one_of_several: bool) -> Iterator[None]:
-    """Say which of several domains a `ValueError` is about."""
+    """Say which of several domains a `Refusal` is about."""
     try:
         yield
     except ValueError as error:
         if not is_one_of_several:
             raise
-        raise ValueError(f"Domain {name!r}: {error}") from error
+        raise Refusal(f"Domain {name!r}: {error}") from error
 
 
 def _own_flags(shared: tuple[Any, ...], own: dict[str, Any]) -> list[Any]:
     names = [[field.name for field in fields(arguments)] for arguments in shared]
     if unknown := sorted(set(own).difference(*names)):
-        raise ValueError(f"--domain_settings cannot set {unknown}. It can set {sorted(set().union(*names))}.")
+        raise Refusal(f"--domain_settings cannot set {unknown}. It can set {sorted(set().union(*names))}.")
     parser = HfArgumentParser([type(arguments) for arguments in shared], exit_on_error=False)
     # As defaults, so that values given as text are read like flags: YAML takes 1e-1 for text.
     parser.set_defaults(**{name: value for arguments in shared for name, value in asdict(arguments).items()} | own)
     try:
         return list(parser.parse_args_into_dataclasses([], look_for_args_file=False))
     except ArgumentError as error:
-        raise ValueError(f"In --domain_settings, {error}") from error
+        raise Refusal(f"In --domain_settings, {error}") from error
 
 
 def _read_domain(
@@ -120,12 +119,12 @@ def _read_domain(
 ) -> DomainData:
     dataset = load_labelled_dataset(source)
     if "train" not in dataset:
-        raise ValueError(f"The data set has no train split; its splits are {list(dataset)}.")
+        raise Refusal(f"The data set has no train split; its splits are {list(dataset)}.")
     columns = _choose_columns(given, stored, dataset["train"].column_names)
     cells = _label_cells(dataset["train"], columns.label_column)
     is_labelled = needs_labels or bool(labels_in(cells))
     if not is_labelled and stored is None and shape.learn_from_labels and not options.quantizer:
-        raise ValueError(
+        raise Refusal(
             f"The data has no labels in a column {columns.label_column!r}, to fit summary codes to. Name them with "
             "--label_column, or pass --learn_from_labels false."
         )
@@ -141,7 +140,7 @@ def _read_domain(
     channels = {split: rows.series.num_channels for split, rows in splits.items()}
     channels |= {"checkpoint": stored.quantizer["num_channels"]} if stored else {}
     if len(set(channels.values())) > 1:
-        raise ValueError(f"The splits differ in their number of channels: {channels}.")
+        raise Refusal(f"The splits differ in their number of channels: {channels}.")
 
     domain = stored or Domain(name, [], projector_sizes=list(MLP_SIZES) if options.projector == "mlp" else [])
     if is_labelled and (train.labels, train.multi_label) != (domain.labels, domain.multi_label):
@@ -178,7 +177,7 @@ def _is_scorable(rows: Dataset, split: str, column: str, train: LabelledSeries) 
     """False for a split whose labels are withheld: absent, empty, or one placeholder such as -1 throughout."""
     found = labels_in(_label_cells(rows, column))
     if found.isdisjoint(train.labels) and len(found) > 1:
-        raise ValueError(
+        raise Refusal(
             f"The {split} split has labels such as {sorted(found)[:5]}, and none of the train split's, such as "
             f"{train.labels[:5]}. Give both the same spelling and type."
         )
@@ -195,7 +194,7 @@ def _stored_labels(stored: Domain, cells: list[Any]) -> dict[str, Any]:
     if found <= set(labels) and (multi_label or not has_lists):
         return {"labels": labels, "multi_label": multi_label}
     if stored.quantizer["num_summary_codes"]:
-        raise ValueError(
+        raise Refusal(
             f"The checkpoint's domain {stored.name!r} has summary codes for the labels {labels}, and this data has "
             f"{'lists of ' * has_lists}{sorted(found)[:MAX_LABELS_NAMED]}. Add it as a new domain, with another name "
             "in --domain."

@@ -10,6 +10,7 @@ from transformers import AutoConfig, AutoModel, set_seed
 from transformers.utils import logging
 from trl.trainer.utils import disable_dropout_in_model
 
+from ...core.errors import Refusal
 from ...data.labelled import LabelledSeries, read_labelled
 from ...data.loading import refuse_rows
 from ...data.splits import hold_out
@@ -125,7 +126,7 @@ def _start_model(
     layers = backbone.num_layers
     if base is not None:
         if layers and layers != base.num_layers:
-            raise ValueError(f"--num_layers is {layers}, and the checkpoint to go on from has {base.num_layers}.")
+            raise Refusal(f"--num_layers is {layers}, and the checkpoint to go on from has {base.num_layers}.")
         model = InstructTSClassifier.from_pretrained(backbone.model_name_or_path)
     else:
         if layers is None:
@@ -156,7 +157,7 @@ def _add_domain(
     elif options.quantizer:
         quantizer = AutoModel.from_pretrained(options.quantizer, trust_remote_code=False)
         if not isinstance(quantizer, InstructTSQuantizer):
-            raise ValueError(f"--quantizer {options.quantizer} is a {type(quantizer).__name__}, not a quantizer.")
+            raise Refusal(f"--quantizer {options.quantizer} is a {type(quantizer).__name__}, not a quantizer.")
         _remember_format_1_rows(quantizer.to(args.device), data)
     else:
         with tempfile.TemporaryDirectory() as folder:
@@ -181,7 +182,7 @@ def _check_labels(config: InstructTSQuantizerConfig, rows: LabelledSeries) -> No
     seen = (config.fitted_on or {}).get("labels", rows.labels)  # format 1 has only their number
     fits = (seen, config.num_labels_seen, config.multi_label) == (rows.labels, len(rows.labels), rows.multi_label)
     if rows.labels and config.num_summary_codes and not fits:
-        raise ValueError(
+        raise Refusal(
             f"The quantizer's summary codes were fitted to other labels than this data's {rows.labels}. Leave out "
             "--quantizer, to train one for them."
         )
@@ -243,6 +244,6 @@ def _check_fit(prompter: Prompter, quantizer: InstructTSQuantizer, rows: Labelle
     for row, (length, context) in enumerate(zip(rows.series.lengths.tolist(), rows.contexts, strict=True)):
         try:
             prompter.check_length(quantizer.count_codes(length), context)
-        except ValueError as error:
+        except Refusal as error:
             faults[row] = str(error)
     refuse_rows(faults, f"the {split} split")

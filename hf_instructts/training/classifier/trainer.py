@@ -12,6 +12,7 @@ from datasets import Dataset, concatenate_datasets
 from transformers import EarlyStoppingCallback
 from trl import SFTConfig, SFTTrainer
 
+from ...core.errors import Refusal
 from ...models.classifier.modeling_classifier import InstructTSClassifier
 from ...models.classifier.prompt import IGNORED
 from ..runs import RunArguments
@@ -52,7 +53,7 @@ class ClassifierTrainingArguments(RunArguments, SFTConfig):
     def __post_init__(self) -> None:
         self.dataset_name = [self.dataset_name] if isinstance(self.dataset_name, str) else self.dataset_name
         if self.vocabulary_stride < 1:
-            raise ValueError(f"--vocabulary_stride must be at least 1, not {self.vocabulary_stride}.")
+            raise Refusal(f"--vocabulary_stride must be at least 1, not {self.vocabulary_stride}.")
         if self.early_stopping_patience:
             self.load_best_model_at_end, self.metric_for_best_model = True, "loss"
         if self.gradient_checkpointing is None and not getattr(self, "activation_checkpointing", None):
@@ -63,9 +64,7 @@ class ClassifierTrainingArguments(RunArguments, SFTConfig):
                 False,
             )
         if self.packing or self.padding_free or self.max_length is not None:
-            raise ValueError(
-                "--packing, --padding_free and --max_length do not apply: prompts are kept whole and apart."
-            )
+            raise Refusal("--packing, --padding_free and --max_length do not apply: prompts are kept whole and apart.")
         self.dataset_kwargs = {"skip_prepare_dataset": True}
         self.prediction_loss_only, self.label_names = True, ["labels"]
         self.ddp_broadcast_buffers = False  # they are the frozen quantizers'

@@ -8,6 +8,7 @@ from datasets import DatasetDict
 from huggingface_hub import ModelCard
 from transformers import set_seed
 
+from ...core.errors import Refusal
 from ...data.conditions import Conditions
 from ...data.loading import load_series_dataset
 from ...data.series_column import sample_rows
@@ -40,13 +41,13 @@ def train_editor(
         argv: The flags to show on the card.
 
     Raises:
-        ValueError: Before training starts, for bad rows, missing columns or a finished model in the way.
+        Refusal: Before training starts, for bad rows, missing columns or a finished model in the way.
     """
     check_output_dir(args)
     set_seed(args.seed)
     splits = load_series_dataset(args.dataset_name or "", args.dataset_config) if dataset is None else dataset
     if "train" not in splits:
-        raise ValueError(f"The data set has no train split; its splits are {list(splits)}.")
+        raise Refusal(f"The data set has no train split; its splits are {list(splits)}.")
     windows = as_windows(splits["train"], args, args.window_length)
     train = read_rows(windows, "train", args)
     if args.model_name_or_path:

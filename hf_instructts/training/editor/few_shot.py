@@ -7,6 +7,7 @@ from itertools import chain
 import numpy as np
 import torch
 
+from ...core.errors import Refusal
 from ...data.conditions import Description, distinct
 from ...edits.requests import EditRequest
 from ...models.editor.decoding import SOLVER_STEPS
@@ -71,7 +72,7 @@ def _new_statements(base: InstructTSEditor, descriptions: Sequence[Sequence[str]
     attribute_of = {sentence_key(s): a for s, a in zip(config.statements, config.statement_attributes, strict=True)}
     fresh = {sentence_key(s): s for texts in descriptions for s in texts if sentence_key(s) not in attribute_of}
     if not 0 < len(fresh) <= MAX_NEW_STATEMENTS:
-        raise ValueError(
+        raise Refusal(
             f"Few-shot tuning takes 1 to {MAX_NEW_STATEMENTS} new sentences, and the examples have {len(fresh)}. "
             f"Word each new condition one way, and known ones as the editor does: {config.statements}"
         )

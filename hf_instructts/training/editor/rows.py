@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from datasets import Dataset
 
+from ...core.errors import Refusal
 from ...data.conditions import Description, read_descriptions
 from ...data.loading import read_column, read_series_column, with_names
 from ...data.series_column import SeriesColumn
@@ -38,7 +39,7 @@ def as_windows(dataset: Dataset, args: Any, length: int | None) -> Dataset:
     if not args.value_columns:
         return dataset
     if not length:
-        raise ValueError("A long table needs --window_length, the number of points in a window.")
+        raise Refusal("A long table needs --window_length, the number of points in a window.")
     return cut_windows(
         dataset,
         args.value_columns,
@@ -55,7 +56,7 @@ def read_rows(dataset: Dataset, split: str, args: Any) -> Rows:
     """Read one split from `as_windows`, naming any bad rows."""
     column = "series" if args.value_columns else args.series_column
     if column not in dataset.column_names:
-        raise ValueError(
+        raise Refusal(
             f"The {split} split has no column {column!r}; its columns are {dataset.column_names}. Name it "
             "with --series_column or, for a table with a row per time, pass --value_columns and --window_length."
         )
@@ -77,5 +78,5 @@ def split_rows(dataset: Dataset, args: Any, length: int | None) -> tuple[np.ndar
     ordered = np.sort(starts[held])
     apart = np.searchsorted(ordered, starts + length) == np.searchsorted(ordered, starts - length, "right")
     if not apart.any():
-        raise ValueError("Every window overlaps those held out for validation. Choose shorter windows.")
+        raise Refusal("Every window overlaps those held out for validation. Choose shorter windows.")
     return np.flatnonzero(apart), np.flatnonzero(held)

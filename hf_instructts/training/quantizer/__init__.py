@@ -9,6 +9,7 @@ import torch
 from accelerate.utils import broadcast_object_list
 from transformers import Trainer, set_seed
 
+from ...core.errors import Refusal
 from ...data.labelled import LabelledSeries, load_labelled_dataset, read_labelled
 from ...data.loading import read_series_column
 from ...data.series_column import SeriesColumn
@@ -112,7 +113,7 @@ def train_quantizer(
 def choose_patch_size(lengths: np.ndarray, num_patches: int) -> int:
     """The patch size that gives nearly all series `num_patches` codes at most, and the longest a few times that."""
     if num_patches < 1:
-        raise ValueError(f"--num_patches must be at least 1, not {num_patches}.")
+        raise Refusal(f"--num_patches must be at least 1, not {num_patches}.")
     return math.ceil(max(np.quantile(lengths, 0.95), lengths.max() / 8) / num_patches)
 
 
@@ -138,7 +139,7 @@ def main(argv: list[str] | None = None) -> None:
     splits = with_validation(dataset, columns.validation_fraction, group_column=columns.group_column, seed=args.seed)
     rows = None
     if shape.learn_from_labels and columns.label_column not in dataset["train"].column_names:
-        raise ValueError(
+        raise Refusal(
             f"The data has no column {columns.label_column!r}; its columns are {dataset['train'].column_names}. "
             "Name the labels with --label_column, or pass --learn_from_labels false."
         )

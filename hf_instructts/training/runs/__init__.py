@@ -18,6 +18,7 @@ from transformers import PreTrainedModel, Trainer, TrainerCallback, TrainingArgu
 from transformers.trainer_utils import rotate_checkpoints
 from trl import TrlParser
 
+from ...core.errors import Refusal
 from .card import command_flags
 from .files import (
     complete_checkpoints,
@@ -87,14 +88,14 @@ def parse_arguments(classes: Sequence[type], argv: Sequence[str] | None, prog: s
         for part in (flag.split("=", 1) if flag.startswith("--config=") else [flag])
     ]
     if flags[-1:] == ["--config"]:
-        raise ValueError("--config needs the path of a YAML file.")
+        raise Refusal("--config needs the path of a YAML file.")
     parser = TrlParser(list(classes), prog=prog, epilog="--config FILE.yaml sets any of these; flags take precedence.")
     parser.set_defaults(output_dir="")  # `None` would turn into a folder name
     parsed = parser.parse_args_and_config(flags)
     run = next(arguments for arguments in parsed if isinstance(arguments, RunArguments))
     for name in ("dataset_name", "output_dir"):
         if not getattr(run, name):
-            raise ValueError(f"--{name} is required.")
+            raise Refusal(f"--{name} is required.")
     return tuple(parsed)
 
 
@@ -105,7 +106,7 @@ def check_output_dir(args: RunArguments) -> None:
     """
     folder = Path(args.output_dir)
     if folder.is_file():
-        raise ValueError(f"--output_dir {folder} is a file.")
+        raise Refusal(f"--output_dir {folder} is a file.")
     if args.should_save:
         finish_saving(folder)
     _refuse_overwriting(args)
@@ -174,7 +175,7 @@ def train_or_resume(trainer: Trainer, data_id: str = "") -> dict[str, float]:
         data_id: Any text that changes when the training data or one of the recipe's own settings does.
 
     Raises:
-        ValueError: If the checkpoint is of a run with other data or settings, or if training diverges.
+        Refusal: If the checkpoint is of a run with other data or settings, or if training diverges.
         OSError: If a checkpoint cannot be written.
     """
     args = trainer.args
@@ -222,9 +223,7 @@ def _refuse_overwriting(args: RunArguments) -> None:
     folder = Path(args.output_dir)
     what = "a finished model" if holds_model(folder) else "a README.md" if (folder / "README.md").exists() else None
     if what and not args.overwrite_output_dir:
-        raise ValueError(
-            f"{folder} already holds {what}. Choose another --output_dir, or pass --overwrite_output_dir."
-        )
+        raise Refusal(f"{folder} already holds {what}. Choose another --output_dir, or pass --overwrite_output_dir.")
 
 
 def _own_checkpoint(trainer: Trainer, run_id: str) -> str | None:
@@ -233,7 +232,7 @@ def _own_checkpoint(trainer: Trainer, run_id: str) -> str | None:
     found = complete_checkpoints(args.output_dir)
     own = [path for path, owner in found.items() if owner == run_id]
     if len(own) < len(found) and not args.overwrite_output_dir:
-        raise ValueError(
+        raise Refusal(
             f"{next(path for path in found if path not in own)} is from an unfinished run with other data or "
             "settings. Repeat that run's command to resume it, or pass --overwrite_output_dir to start afresh."
         )
@@ -244,9 +243,9 @@ def _own_checkpoint(trainer: Trainer, run_id: str) -> str | None:
     return own[-1] if own else None
 
 
-def _diverged(args: RunArguments, symptom: str) -> ValueError:
+def _diverged(args: RunArguments, symptom: str) -> Refusal:
     remedy = " or turn off --fp16" if args.fp16 else ""
-    return ValueError(
+    return Refusal(
         f"Training diverged: {symptom}. Lower --learning_rate (now {args.learning_rate:g}){remedy}, and check the "
         "data for huge values."
     )

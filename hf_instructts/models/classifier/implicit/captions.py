@@ -15,6 +15,7 @@ from huggingface_hub import cached_assets_path, constants
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 from transformers.utils import CONFIG_NAME, cached_file
 
+from ....core.errors import Refusal
 from .plot import plot_series
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
@@ -30,7 +31,7 @@ def caption_settings(model: str = "") -> dict[str, Any]:
     model = str(folder.resolve()) if folder.is_dir() else model
     config = AutoConfig.from_pretrained(model, trust_remote_code=False)
     if type(config) not in AutoModelForImageTextToText._model_mapping:
-        raise ValueError(f"Captions need an image-text-to-text model, and {model} is a {config.model_type} model.")
+        raise Refusal(f"Captions need an image-text-to-text model, and {model} is a {config.model_type} model.")
     revision = _digest(folder) if folder.is_dir() else Path(cached_file(model, CONFIG_NAME)).parent.name
     return {"model": model, "revision": revision, "question": QUESTION, "max_new_tokens": 32, "image_size": 512}
 
@@ -99,7 +100,7 @@ class Captioner:
 def _load(name: str, revision: str, device: torch.device) -> tuple[Any, Any]:
     local = Path(name).is_absolute()
     if local and (not Path(name).is_dir() or _digest(Path(name)) != revision):
-        raise ValueError(f"The caption model in {name} is gone or has changed since training. Put the original back.")
+        raise Refusal(f"The caption model in {name} is gone or has changed since training. Put the original back.")
     source = {"revision": None if local else revision, "trust_remote_code": False}
     # One tile, resized by Pillow whether or not torchvision is installed.
     processor = AutoProcessor.from_pretrained(name, backend="pil", do_image_splitting=False, **source)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from tqdm.auto import tqdm
 
+from ....core.errors import Refusal
 from .captions import Captioner, caption_settings
 from .functions import function_settings, load_function, register_feature, registered_function
 from .statistics import describe_statistics
@@ -34,13 +35,13 @@ def feature_settings(spec: str) -> dict[str, Any]:
 
 
 def check_features(features: list[dict[str, Any]]) -> None:
-    """Raise a `ValueError`, with the remedy, if these features cannot be computed as they were in training."""
+    """Raise a `Refusal`, with the remedy, if these features cannot be computed as they were in training."""
     names = [feature["name"] for feature in features]
     for feature in features:
         if names.count(feature["name"]) > 1:
-            raise ValueError(f"Two features are called {feature['name']!r}. Give each only once.")
+            raise Refusal(f"Two features are called {feature['name']!r}. Give each only once.")
         if feature["kind"] not in ("statistics", "caption", "function") or feature["version"] > VERSION:
-            raise ValueError(f"The feature {feature['name']!r} comes from a later release. Upgrade hf_instructts.")
+            raise Refusal(f"The feature {feature['name']!r} comes from a later release. Upgrade hf_instructts.")
         if feature["kind"] == "function":
             registered_function(feature)
 
@@ -63,7 +64,7 @@ def describe_series(
     """
     check_features(features)
     if len(contexts) != len(series):
-        raise ValueError(f"There are {len(series):,} series and {len(contexts):,} contexts.")
+        raise Refusal(f"There are {len(series):,} series and {len(contexts):,} contexts.")
     if not features:
         return [{} for _ in range(len(series))]
     describers = {feature["name"]: _describer(feature, task, device) for feature in features}

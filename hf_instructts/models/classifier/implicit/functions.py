@@ -16,6 +16,8 @@ from typing import Any
 
 import numpy as np
 
+from ....core.errors import Refusal
+
 BUILT_IN = ("statistics", "caption")
 PROBE_SHAPES = ((1, 256), (3, 256), (12, 1024))
 
@@ -50,7 +52,7 @@ class _Feature:
             return " ".join(str(result).split())
         if isinstance(result, Real):
             return f"{float(result) + 0:.4g}" if math.isfinite(result) else "unknown"
-        raise ValueError(
+        raise Refusal(
             f"The feature {self.name!r} returned {type(result).__name__}. Return text, a number or a dict of them."
         )
 
@@ -69,10 +71,10 @@ def register_feature(function: Callable[[np.ndarray], Any] | None = None, name: 
     if function is None:
         return partial(register_feature, name=name)
     if not callable(function):
-        raise ValueError(f"A feature is a function of the series, not {type(function).__name__}.")
+        raise Refusal(f"A feature is a function of the series, not {type(function).__name__}.")
     name = name or getattr(function, "__name__", "")
     if name in BUILT_IN or not re.fullmatch(r"\w[\w -]*", name):
-        raise ValueError(
+        raise Refusal(
             f"A feature cannot be called {name!r}. Give it a name of letters, digits, spaces, - and _, other than "
             f"{' and '.join(BUILT_IN)}: register_feature(function, name=...)."
         )
@@ -84,10 +86,10 @@ def load_function(spec: str) -> str:
     """Import and register `FILE.py:FUNCTION` or `module:function`, and return the name that it is registered under."""
     source, _, attribute = spec.rpartition(":")
     if not source or not attribute.isidentifier():
-        raise ValueError(f"Name a function as FILE.py:FUNCTION or module:function, not {spec!r}.")
+        raise Refusal(f"Name a function as FILE.py:FUNCTION or module:function, not {spec!r}.")
     function = getattr(_import(source), attribute, None)
     if not callable(function):
-        raise ValueError(f"{source} has no function {attribute!r}.")
+        raise Refusal(f"{source} has no function {attribute!r}.")
     name = next((name for name, feature in _REGISTERED.items() if feature.function is function), attribute)
     register_feature(function, name)
     return name
@@ -97,7 +99,7 @@ def function_settings(spec: str) -> dict[str, Any]:
     """What a checkpoint stores of a function, given as for `load_function` or by its registered name."""
     name = load_function(spec) if ":" in spec else spec
     if name not in _REGISTERED:
-        raise ValueError(
+        raise Refusal(
             f"Unknown feature {spec!r}. Use statistics, caption, caption:MODEL, FILE.py:FUNCTION, module:function, or "
             "the name of a function given to hf_instructts.register_feature."
         )
@@ -108,13 +110,13 @@ def registered_function(settings: Mapping[str, Any]) -> Callable[[np.ndarray], s
     """The registered function that `settings` names, with its result put in words."""
     name = settings["name"]
     if (feature := _REGISTERED.get(name)) is None:
-        raise ValueError(
+        raise Refusal(
             f"This model was trained with the feature {name!r}, a function that checkpoints do not carry. Call "
             f"hf_instructts.register_feature(function, name={name!r}) first, or give the command "
             f"--features FILE.py:{name}."
         )
     if settings["probe"] not in (None, feature.probe):
-        raise ValueError(
+        raise Refusal(
             f"The function {name!r} is not the one that this model was trained with: for a fixed series it gives "
             f"{feature.probe!r}, and gave {settings['probe']!r}. Register the original, or train again."
         )
@@ -126,11 +128,11 @@ def _import(source: str) -> Any:
         try:
             return pkgutil.resolve_name(source)
         except ModuleNotFoundError as error:
-            raise ValueError(f"Could not import {source}: {error}. Name a file as FILE.py:FUNCTION.") from error
+            raise Refusal(f"Could not import {source}: {error}. Name a file as FILE.py:FUNCTION.") from error
     path = Path(source).expanduser()
     spec = importlib.util.spec_from_file_location(f"instructts_feature_{path.stem}", path)
     if not path.is_file() or spec is None or spec.loader is None:
-        raise ValueError(f"There is no file {source}.")
+        raise Refusal(f"There is no file {source}.")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from ....core.errors import Refusal
 from ....core.timeline import DAY, Timeline
 
 _MONTH_NAMES = "january february march april may june july august september october november december".split()
@@ -41,7 +42,7 @@ def read_calendar(text: str, timeline: Timeline) -> np.ndarray | None:
     if match := re.fullmatch(r"(\d\d?)[/.-](\d\d?)[/.-](\d{4})", text):
         month, larger = sorted(map(int, match.groups()[:2]))
         if larger <= 12 and larger != month:
-            raise ValueError("the day or the month could be first; write it as 2024-03-01")
+            raise Refusal("the day or the month could be first; write it as 2024-03-01")
         text = f"{match[3]}-{month}-{larger}"
     if re.fullmatch(r"\d{4}[/-]\d\d?([/-]\d\d?([ t](at )?\d\d?:\d\d(:\d\d)?)?)?", text):
         return _during(text.replace("at ", "").upper(), timeline)
@@ -80,7 +81,7 @@ def _during(date: str, timeline: Timeline) -> np.ndarray:
     try:
         period = pd.Period(date)
     except (ValueError, OverflowError):
-        raise ValueError("there is no such date") from None
+        raise Refusal("there is no such date") from None
     start, stop = timeline.locate(period)
     if start == stop and 0 < start < timeline.length:
         stop += 1  # a date between two points stands for the next one
@@ -98,6 +99,6 @@ def _hour(text: str) -> float:
 
 def _between_hours(start: float, stop: float, timeline: Timeline) -> np.ndarray:
     if timeline.step >= DAY:
-        raise ValueError("the series has no times of day")
+        raise Refusal("the series has no times of day")
     hours = np.asarray(timeline.clock.hour + timeline.clock.minute / 60 + timeline.clock.second / 3600)
     return (hours >= start) & (hours <= stop) if start <= stop else (hours >= start) | (hours <= stop)

@@ -3,6 +3,7 @@
 import re
 from string import ascii_lowercase
 
+from ....core.errors import Refusal
 from ....core.timeline import SECONDS
 
 NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d{1,3})?"
@@ -60,7 +61,7 @@ def normalise(text: str, vocabulary: set[str]) -> str:
     text = text.lower().translate(str.maketrans("−–—×’", "---x'")).replace("per cent", "%")
     text = re.sub(r"(?<=\d),(?=\d{3}(?!\d))", "", text)
     if re.search(r"\d{41}", text):
-        raise ValueError("a number has more than 40 digits")
+        raise Refusal("a number has more than 40 digits")
     text = re.sub(r"(?<=\d)(st|nd|rd)\b", "th", text)
     text = re.sub(rf"({NUMBER})k\b", lambda match: f"{float(match[1]) * 1000:.15g}", text)
     text = re.sub(r"(?<=[a-z]{3})fold\b", " fold", text)
@@ -101,7 +102,7 @@ def _value(words: str) -> str:
         elif word not in ("a", "an", "and"):
             current += _CARDINALS[word] if word in _CARDINALS else float(word)
     if total + current > 1e300:
-        raise ValueError("the number is too large")
+        raise Refusal("the number is too large")
     return f"{total + current:.15g}"
 
 

@@ -7,6 +7,7 @@ from itertools import chain
 
 import numpy as np
 
+from ....core.errors import Refusal
 from ....core.timeline import SECONDS, Timeline
 from ....edits.places import Place
 from .dates import CALENDAR_WORDS, read_calendar, read_hours
@@ -56,7 +57,7 @@ def read_place(words: str, timeline: Timeline) -> Place:
     """Read words such as "at step 120", "in the second half" or "from 2024-03-01 on".
 
     Raises:
-        ValueError: With the reason, if any word is not understood or the place is not in the series.
+        Refusal: With the reason, if any word is not understood or the place is not in the series.
     """
     text = normalise(words, _WORDS).strip(" .,;:!?()").replace("@", " at ")
     text = re.sub(r"\bh([12])\b", r"\1th half", re.sub(r"\bright(-hand)? (?=half|3th|quarter)", "last ", text))
@@ -69,10 +70,10 @@ def read_place(words: str, timeline: Timeline) -> Place:
     text = " ".join(re.sub(rf"(?<![\w'])({'|'.join(_FILLER)})(?![\w'])", " ", text).split())
     nested = re.findall(r"\b(of|in|on|during|early|mid|late|except|excluding|outside|apart|other|but|not)\b", text)
     if len(nested) > _MAX_NESTING * (1 + len(re.findall(",| and ", text))) or len(nested) > 20 * _MAX_NESTING:
-        raise ValueError("it has too many places within places")
+        raise Refusal("it has too many places within places")
     place = _Reader(timeline, exact).place(text)
     if not place.mask.any():
-        raise ValueError(f"no point falls there; the series runs {timeline.describe(0, timeline.length)}")
+        raise Refusal(f"no point falls there; the series runs {timeline.describe(0, timeline.length)}")
     return place
 
 
@@ -148,7 +149,7 @@ class _Reader:
             stop = stops[following] if following < len(stops) else self.length
             mask[max(start, done) : stop], done = True, stop
         if not mask.any():
-            raise ValueError("it ends before it starts")
+            raise Refusal("it ends before it starts")
         return mask
 
     def edges(self, text: str, is_start: bool) -> list[tuple[int, int]]:
@@ -160,14 +161,14 @@ class _Reader:
             return [(self.length, self.length)]
         place = self.atom(text)
         if not (edges := [(point, point + 1) for point in place.points] or place.runs):
-            raise ValueError(f"{text!r} is not in the series, which runs {self.timeline.describe(0, self.length)}")
+            raise Refusal(f"{text!r} is not in the series, which runs {self.timeline.describe(0, self.length)}")
         return edges
 
     def open_end(self, text: str, after: bool, beyond: bool) -> Place:
         """Everything after or before a place. With `beyond`, a stretch such as a month is itself left out."""
         edges = self.edges(text, is_start=after)
         if len(edges) > 1:
-            raise ValueError("that comes round more than once in the series; give the full date")
+            raise Refusal("that comes round more than once in the series; give the full date")
         ((start, stop),) = edges
         if after:
             return Place(self.stretch(stop if beyond and stop - start > 1 else start, self.length))
@@ -177,7 +178,7 @@ class _Reader:
         """One moment or stretch: a date, a counted place, or one inside another ("last week of March")."""
         if match := re.fullmatch(rf"(?:across|over|for|throughout|during) ({NUMBER}) ({UNIT})", text):
             if abs(self.timeline.steps(float(match[1]), unit_of_time(match[2])) / self.length - 1) > 0.05:
-                raise ValueError("say where it starts")
+                raise Refusal("say where it starts")
             return Place(self.stretch(0, self.length))
         text = re.sub(rf"^(({'|'.join(_LEADS)}|close to)\b ?)+| (in|into|along|through)$", "", text)
         if re.fullmatch(rf"(random|some|any)? ?({UNIT}|place|places|spot|spots|moment|location|locations)?", text):
@@ -194,7 +195,7 @@ class _Reader:
                 return Place(mask & outer.mask)
             if len(runs := outer.runs) <= 1000 and (place := _union(self.within(match[1], *run) for run in runs)):
                 return place
-        raise ValueError("give a step, a date, or a share of the series such as 'the last third'")
+        raise Refusal("give a step, a date, or a share of the series such as 'the last third'")
 
     def within(self, text: str, start: int, stop: int) -> Place | None:
         """A place counted from the ends of `start:stop`."""
@@ -216,7 +217,7 @@ class _Reader:
             else:
                 width = self.timeline.steps(count, unit_of_time(unit))
             if width > size + max(1, 0.01 * size):
-                raise ValueError(f"the series has only {self.length} points")
+                raise Refusal(f"the series has only {self.length} points")
             width = max(width, 1) if unit not in SECONDS or unit in FRACTIONS else max(round(width), 1)
             first = start if side in _FIRST else stop - width
             if side[0].isdigit():
@@ -243,5 +244,5 @@ class _Reader:
 
     def point(self, position: int) -> Place:
         if not 0 <= position < self.length:
-            raise ValueError(f"the series has steps 0 to {self.length - 1}")
+            raise Refusal(f"the series has steps 0 to {self.length - 1}")
         return Place(self.stretch(position, position + 1), (position,))

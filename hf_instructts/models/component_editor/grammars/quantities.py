@@ -1,10 +1,11 @@
 """The words that the network marked as an amount, a period, a duration, a count or a channel, as values.
 
-Each reader raises a `ValueError` with the reason when it cannot account for every number in its words.
+Each reader raises a `Refusal` with the reason when it cannot account for every number in its words.
 """
 
 import re
 
+from ....core.errors import Refusal
 from ....core.timeline import Timeline
 from ....edits.edit import Amount, Choice
 from .numbers import FRACTION, FRACTIONS, NUMBER, UNIT, normalise, unit_of_time
@@ -41,7 +42,7 @@ def read_amount(words: str, before: str, after: str, timeline: Timeline) -> Amou
     """Read an amount such as "by 20%", given the text of its clause before and after it."""
     amount = _read_amount(words, before, after, timeline)
     if not abs(amount.value) <= 1e300 or not (amount.per is None or 0 < amount.per < 1e300):
-        raise ValueError("it is not a usable number")
+        raise Refusal("it is not a usable number")
     # "It is half what it should be" asks for the inverse.
     is_complaint = re.search(r"\b(what|as|than) (it|they|I|we)\b.*\b(should|ought|need|want|expect)", words + after)
     if is_complaint and amount.kind in ("times", "share") and amount.value and not re.search("%.*than", words + after):
@@ -58,7 +59,7 @@ def _read_amount(words: str, before: str, after: str, timeline: Timeline) -> Amo
     elif recurrence := _recurrence(text):
         per = timeline.steps(*recurrence)
     if re.search(r"\b(least|most|than|between|above|below|over|under) -?\d|[<>]", text):
-        raise ValueError("it is a bound, and an edit needs one amount")
+        raise Refusal("it is a bound, and an edit needs one amount")
     to = bool(re.search(r"\b(to|reach\w*|hit\w*|peak\w* at)\b", text) or re.search(r"\b(to|reach\w*|hits?) $", before))
     for stem, factor in _MULTIPLES.items():
         if stem in text and not re.search(r"\d", text):
@@ -79,7 +80,7 @@ def _read_amount(words: str, before: str, after: str, timeline: Timeline) -> Amo
     if len(numbers) == 2 and "from" in f"{before[-6:]}{text}" and to and "%" not in text:
         return Amount("units", abs(numbers[1] - numbers[0]), per)
     if len(numbers) != 1:
-        raise ValueError("it does not give one number")
+        raise Refusal("it does not give one number")
     (value,) = numbers
     if "%" in text:
         remains = re.search(r"\bas\b|\bat\b(?!.*per)", text) or re.match(r"\s*as\b", after)
@@ -91,7 +92,7 @@ def _read_amount(words: str, before: str, after: str, timeline: Timeline) -> Amo
         return Amount("times" if (to or remains) and per is None else "share", abs(value) / 100, per)
     if re.search(r"divid|/=?\s*\d", before + text):
         if value == 0:
-            raise ValueError("it divides by zero")
+            raise Refusal("it divides by zero")
         return Amount("times", 1 / value)
     if "db" in text:
         return Amount("decibels", min(abs(value), 600.0))
@@ -131,11 +132,11 @@ def _read_length(text: str, last_unit: list[str], timeline: Timeline) -> float:
         return timeline.steps(*recurrence)
     units = re.findall(rf"\b({UNIT})\b", text.replace("period", "")) or last_unit
     if len(numbers) > 1 or not (numbers or units) or re.search(r"\b(few|several|some|twice|times)\b", text):
-        raise ValueError("it does not give one length")
+        raise Refusal("it does not give one length")
     count = float(numbers[0]) if numbers else 2.0 if re.search(r"couple|other", text) else 1.0
     steps = timeline.steps(count / (2 if "half" in text else 1), unit_of_time(units[-1]) if units else None)
     if not 0 < steps < 1e15:
-        raise ValueError("it is not a usable length")
+        raise Refusal("it is not a usable length")
     return steps
 
 
@@ -153,14 +154,14 @@ def read_choice(words: str) -> Choice:
     vague = {r"couple|pair|twice": 2, r"many|lots|bunch|loads|tons": 10, r"^an?(other)?$|single|once|lone": 1}
     count = next((count for pattern, count in vague.items() if re.search(pattern, text)), None)
     if len(numbers) > 1 or len(ordinal) > 1 or "%" in text or (numbers and not numbers[0].isdigit()):
-        raise ValueError("it does not give one whole number")
+        raise Refusal("it does not give one whole number")
     if not (
         numbers
         or count
         or order
         or re.search(r"\b(all|every|each|any|both|few|some|several|handful|multiple)\b", text)
     ):
-        raise ValueError("it does not say how many or which")
+        raise Refusal("it does not say how many or which")
     count = int(numbers[0]) if numbers else count or ((3 if re.search("few|several", text) else 1) if order else None)
     return Choice(count, order, max(int(ordinal[0]) - 1, 0) if ordinal else 0)
 
@@ -174,7 +175,7 @@ def read_channels(words: str, count: int) -> list[int]:
     if not channels and (count == 1 or re.search(r"\b(all|every|each|both)\b", text)):
         return list(range(count))
     if not channels or not all(0 <= channel < count for channel in channels):
-        raise ValueError(f"the series has channels 0 to {count - 1}" if count > 1 else "the series has one channel")
+        raise Refusal(f"the series has channels 0 to {count - 1}" if count > 1 else "the series has one channel")
     if len(channels) == 2 and re.search(r"\d ?(-|to|through) ?\d", text):
         return list(range(min(channels), max(channels) + 1))
     return channels
