@@ -39,7 +39,8 @@ class Separation:
 
     def __init__(self, values: np.ndarray, expected: list[float], slots: np.ndarray | None) -> None:
         self.length, self.observed = values.shape[1], np.flatnonzero(~np.isnan(values[0]))
-        seen = self.observed if slots is None else slots[self.observed]
+        self.clock = np.arange(self.length) if slots is None else slots
+        seen = self.clock[self.observed]
         self._seen, values = seen - seen[0], values.take(self.observed, 1)
         values -= ranked(sample(values), (sample(values).shape[1] - 1) // 2)[:, None]
         largest, usual = np.abs(values).max(1), spread(values, 0.9)
@@ -158,7 +159,16 @@ class Parts:
     def cycles(self) -> list[tuple[float, np.ndarray]]:
         """The period and signal of each cycle, strongest first."""
         row = self._row
-        return [(float(c.period[row]), self._signal(c.signal[row])) for c in self._all.cycles if c.period[row]]
+        return [(float(c.period[row]), self._cycle(c)) for c in self._all.cycles if c.period[row]]
+
+    def _cycle(self, cycle: Cycle) -> np.ndarray:
+        """A cycle's signal, which goes on through the gaps."""
+        observed, clock, signal = self._all.observed, self._all.clock, cycle.signal[self._row] * self.scale
+        if len(observed) == self.length:
+            return signal
+        whole = np.interp(clock, clock[observed], signal, period=cycle.period[self._row])
+        whole[observed] = signal
+        return whole
 
     @property
     def shifts(self) -> list[Event]:

@@ -8,7 +8,20 @@ from .spikes import widest_spike
 from .trend import Polynomials
 
 _MAX_CANDIDATES = 200  # level shifts considered in a row at each window size
-_SAMPLED = 1024
+_SAMPLED = 1024  # contrasts from which their spread is measured
+_SHORTEST_SERIES = 6
+_WINDOWS_IN_SERIES = 6  # the widest window fits this many times
+# The standard errors that a jump needs in each round. The first round only measures the jumps, so that they stop
+# inflating the errors. The bar then rises, and the last round tries again the rows that lost a shift.
+_ROUNDS = (0.0, 3.0, 4.5, 5.2, 5.2)
+_STRICT_FROM, _FINAL_FROM = _ROUNDS[2], _ROUNDS[3]
+# The thresholds below were set on planted shifts in simulated series.
+_SUDDEN = 0.45  # the share of a jump that must show at small windows,
+_SUDDEN_WITHIN = 1 / 300  # except those under this share of the series
+_LASTING = 0.35  # the share that must remain at large windows
+_OVER_WANDER = 2.8  # a jump of this many standard deviations of the rest is plain
+_OVER_LURCHES = 1.5  # and so is one of this many times the series' own largest moves
+_QUARTILE_IN_SIGMAS = 1.15  # three quarters of a Gaussian lie within this
 
 
 def find_shifts(
@@ -20,11 +33,11 @@ def find_shifts(
     is already there at the small ones, and is still there at the large ones. Without `strict`, standing out is enough.
     """
     length, steps = values.shape[1], np.zeros(values.shape)
-    if length < 6:
+    if length < _SHORTEST_SERIES:
         return steps
-    windows = 2 ** np.arange(int(np.log2(max(length / 6, 1))) + 1)
+    windows = 2 ** np.arange(int(np.log2(max(length / _WINDOWS_IN_SERIES, 1))) + 1)
     owners, positions = _candidates(polynomials.detrend(values, 1), windows, floor)  # (shifts,), row by row
-    for needed in (0.0, 3.0, 4.5, 5.2, 5.2):
+    for needed in _ROUNDS:
         if not len(owners):
             break
         is_first = np.append(True, owners[1:] != owners[:-1])
@@ -34,9 +47,9 @@ def find_shifts(
         sums, rest_sums = _running_sums(rest + level), _running_sums(rest)
         contrasts = [_contrasts(rest_sums, window) for window in windows.tolist()]
         drift, sigma = np.array([_centre_and_sigma(contrast, floor) for contrast in contrasts]).transpose(1, 2, 0)
-        sigma[:, 1:] = np.maximum(sigma, np.roll(np.maximum.accumulate(sigma * windows**0.5, 1), 1, 1) / windows**0.5)[
-            :, 1:
-        ]
+        # No mean settles faster than that of white noise.
+        white = np.maximum.accumulate(sigma * windows**0.5, 1)[:, :-1] / windows[1:] ** 0.5
+        sigma[:, 1:] = np.maximum(sigma[:, 1:], white)
         before = np.where(is_first, 0, np.append(0, positions[:-1]))
         after = np.where(np.append(is_first[1:], True), length, np.append(positions[1:], 0))
         room = np.minimum(positions - before, after - positions)[:, None]
@@ -48,17 +61,17 @@ def find_shifts(
         best = np.argmin(error * windows**0.1, axis=1)  # contrast and error have shape (shifts, windows)
         jumps, best_error = contrast[np.arange(len(best)), best], error[np.arange(len(best)), best]
         keep = np.abs(jumps) > needed * best_error
-        if strict and needed > 4:
+        if strict and needed >= _STRICT_FROM:
             sizes, wander = np.maximum(np.abs(jumps), 1e-30), rest.std(1)[row]
             ratio, leeway = contrast * (np.sign(jumps) / sizes)[:, None], error / sizes[:, None]
-            sudden = (ratio > np.minimum(0.45, 1 - 3 * leeway)) | (windows < length / 300)
-            lasting = (ratio > 0.35) | np.isinf(error) | (windows <= windows[best, None])
+            sudden = (ratio > np.minimum(_SUDDEN, 1 - 3 * leeway)) | (windows < length * _SUDDEN_WITHIN)
+            lasting = (ratio > _LASTING) | np.isinf(error) | (windows <= windows[best, None])
             # Some series lurch all the time. A shift must exceed their lurches, or tower over their wander.
             lurch = np.array([spread(contrast, 0.995) for contrast in contrasts])[best, row]
-            plain = (sizes > 2.8 * wander) | ((sizes > 1.5 * lurch) & (sizes > wander))
+            plain = (sizes > _OVER_WANDER * wander) | ((sizes > _OVER_LURCHES * lurch) & (sizes > wander))
             keep &= sudden.all(1) & lasting.all(1) & plain
         steps[owners, positions] = jumps * keep
-        if needed > 5:  # a row whose shifts all held up is done
+        if needed >= _FINAL_FROM:  # a row whose shifts all held up is done
             keep &= np.bincount(row, ~keep)[row] > 0
         owners, positions = owners[keep], positions[keep]
     return steps
@@ -86,7 +99,7 @@ def _contrasts(sums: np.ndarray, window: int) -> np.ndarray:
 
 def _centre_and_sigma(values: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
     centre = ranked(values, values.shape[1] // 2)
-    return centre, np.maximum(spread(values - centre[:, None], 0.75) / 1.15, floor / 5)
+    return centre, np.maximum(spread(values - centre[:, None], 0.75) / _QUARTILE_IN_SIGMAS, floor / 5)
 
 
 def _candidates(values: np.ndarray, windows: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
