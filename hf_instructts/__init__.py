@@ -1,5 +1,6 @@
 """Edit and classify time series in plain language. Importing the package registers its models and pipelines."""
 
+import logging
 from pathlib import Path
 
 from transformers import AutoConfig, AutoModel
@@ -45,6 +46,10 @@ PIPELINE_REGISTRY.register_pipeline(
     pipeline_class=TimeSeriesEditingPipeline,
     pt_model=AutoModel,
     default={"model": (READY_EDITOR, "main")},
+)
+# `pipeline` warns that a default model may change on the Hub. This one comes with the package.
+logging.getLogger("transformers.pipelines").addFilter(
+    lambda record: not record.getMessage().startswith(f"No model was supplied, defaulted to {READY_EDITOR} ")
 )
 PIPELINE_REGISTRY.register_pipeline(
     "time-series-classification", pipeline_class=TimeSeriesClassificationPipeline, pt_model=AutoModel

@@ -117,5 +117,5 @@ def test_a_truncated_checkpoint_is_an_error(tmp_path):
 
 def test_an_encoder_that_cannot_be_fetched_is_named():
     model = AutoModel.from_pretrained(CHECKPOINTS / "format-1" / "component_editor", text_encoder="/no/such/encoder")
-    with pytest.raises(OSError, match="hf download /no/such/encoder"):
+    with pytest.raises(OSError, match="/no/such/encoder is neither a folder nor"):
         model.read("detrend")

@@ -9,6 +9,7 @@ from safetensors import SafetensorError
 from transformers import PretrainedConfig, PreTrainedModel
 
 from .errors import Refusal
+from .pretrained import loading
 from .remote_code import IS_INSTALLED, code_fields, export_code
 
 FORMAT_VERSION = 2
@@ -51,9 +52,10 @@ class InstructTSPreTrainedModel(PreTrainedModel):
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
         wants_info = kwargs.pop("output_loading_info", False)
-        kwargs |= {"output_loading_info": True, "use_safetensors": True}
+        kwargs = {"use_kernels": False} | kwargs | {"output_loading_info": True, "use_safetensors": True}
         try:
-            model, info = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
+            with loading():
+                model, info = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
         except SafetensorError as error:
             raise Refusal(
                 f"The weights of {pretrained_model_name_or_path} are cut short or damaged ({error}). Fetch them again."

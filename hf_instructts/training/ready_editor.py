@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import torch
-from transformers import AutoConfig, Trainer, set_seed
+from transformers import Trainer, set_seed
 
+from ..core.pretrained import cached_commit, load_config
 from ..data.phrasings import parse_markup, read_marked_lines
 from ..data.phrasings.mixing import Mixer
 from ..models.component_editor.configuration_component_editor import InstructTSComponentEditorConfig
@@ -110,11 +111,15 @@ def main(argv: list[str] | None = None) -> None:
     (args,) = parse_arguments([ReadyEditorArguments], argv, COMMAND)
     check_output_dir(args)
     set_seed(args.seed)
-    encoder = AutoConfig.from_pretrained(args.text_encoder)
+    encoder = load_config(args.text_encoder)
     sizes = {name: getattr(encoder, name) for name in ("hidden_size", "intermediate_size", "num_hidden_layers")}
     lines = read_marked_lines()
     config = InstructTSComponentEditorConfig(
-        text_encoder=args.text_encoder, adapter_rank=args.adapter_rank, common_words=common_words(lines), **sizes
+        text_encoder=args.text_encoder,
+        text_encoder_revision=cached_commit(args.text_encoder) or "main",
+        adapter_rank=args.adapter_rank,
+        common_words=common_words(lines),
+        **sizes,
     )
     model = InstructTSComponentEditor(config)
     metrics = {"train": {"loss": train_ready_editor(model, args, lines)}}

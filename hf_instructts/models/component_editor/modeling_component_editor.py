@@ -1,8 +1,7 @@
 """The ready editor: a network reads the instruction, and the parts that it names are scaled or added."""
 
 import re
-from collections import OrderedDict, defaultdict
-from collections.abc import Iterable
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +9,13 @@ import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional as F
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModel, PreTrainedModel, PreTrainedTokenizerBase
 from transformers.utils import ModelOutput
 
-from ...core.base import InstructTSPreTrainedModel, fetching
+from ...core.base import InstructTSPreTrainedModel
+from ...core.caches import Memo, Once
 from ...core.errors import Refusal
+from ...core.pretrained import load_model, load_tokenizer
 from ...core.timeline import Timeline
 from ...edits.apply import Job, apply_edits
 from ...edits.edit import Edit
@@ -38,6 +39,15 @@ class InstructionOutput(ModelOutput):
 
     loss: torch.Tensor | None = None
     logits: torch.Tensor | None = None
+
+
+@dataclass
+class FrozenEncoder:
+    """The sentence encoder, and its adapted matrices as they were loaded."""
+
+    tokenizer: PreTrainedTokenizerBase
+    network: PreTrainedModel
+    weights: list[torch.Tensor]
 
 
 class LowRankUpdate(nn.Module):
@@ -76,9 +86,9 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
         )
         self.head = nn.Linear(width, len(config.clause_labels) + len(config.word_roles) + 2)
         self._word_ranks = {word: rank for rank, word in enumerate(config.common_words.split())}
-        # Plain containers keep the frozen encoder out of the module tree, and so out of checkpoints.
-        self._frozen: dict[str, Any] = {}
-        self._readings: OrderedDict[str, list[Clause]] = OrderedDict()
+        self._frozen: Once[FrozenEncoder] = Once()
+        self._merged: Memo[torch.device, PreTrainedModel] = Memo(1)  # the encoder with the updates added in
+        self._readings: Memo[str, list[Clause]] = Memo(_REMEMBERED_INSTRUCTIONS)
         self.post_init()
 
     def _init_weights(self, module: nn.Module) -> None:
@@ -91,37 +101,43 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
 
     def train(self, mode: bool = True) -> "InstructTSComponentEditor":
         """Set the mode, and forget what was derived from weights that training may change."""
-        self._frozen.pop("merged_on", None)
+        self._merged.clear()
         self._readings.clear()
         return super().train(mode)
 
     @property
-    def tokenizer(self) -> Any:
+    def tokenizer(self) -> PreTrainedTokenizerBase:
         """The sentence encoder's tokenizer."""
-        return self._load()["tokenizer"]
+        return self._encoder.tokenizer
 
-    def _load(self) -> dict[str, Any]:
-        if not self._frozen:
-            name, revision = self.config.text_encoder, self.config.text_encoder_revision
-            with fetching(name):
-                tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
-                encoder = AutoModel.from_pretrained(name, revision=revision, dtype=torch.float32, use_safetensors=True)
-            weights = [encoder.get_parameter(weight).detach().clone() for weight in self.adapted]
-            self._frozen.update(tokenizer=tokenizer, encoder=encoder.requires_grad_(False), weights=weights)
-        return self._frozen
+    @property
+    def _encoder(self) -> FrozenEncoder:
+        return self._frozen.get(self._load_encoder)
+
+    def _load_encoder(self) -> FrozenEncoder:
+        name, revision = self.config.text_encoder, self.config.text_encoder_revision
+        network = load_model(AutoModel, name, revision=revision, dtype=torch.float32).requires_grad_(False)
+        weights = [network.get_parameter(weight).clone() for weight in self.adapted]
+        return FrozenEncoder(load_tokenizer(name, revision=revision), network, weights)
+
+    def _adapted_weights(self, device: torch.device) -> dict[str, torch.Tensor]:
+        """Move the encoder to `device`, and return its matrices with the updates added."""
+        encoder = self._encoder
+        encoder.network.to(device).train(self.training)
+        encoder.weights = [weight.to(device) for weight in encoder.weights]
+        parts = zip(self.adapted, self.updates, encoder.weights, strict=True)
+        return {name: update(weight) for name, update, weight in parts}
+
+    def _merge(self, devices: list[torch.device]) -> dict[torch.device, PreTrainedModel]:
+        self._encoder.network.load_state_dict(self._adapted_weights(devices[0]), strict=False)
+        return {devices[0]: self._encoder.network}
 
     def _encode(self, **inputs: Any) -> torch.Tensor:
-        frozen, device = self._load(), inputs["input_ids"].device
-        encoder = frozen["encoder"]
-        if self.training or frozen.get("merged_on") != device:
-            encoder.to(device).train(self.training)
-            frozen["weights"] = [weight.to(device) for weight in frozen["weights"]]
-            merged = {n: update(w) for n, update, w in zip(self.adapted, self.updates, frozen["weights"], strict=True)}
-            if self.training:
-                return torch.func.functional_call(encoder, merged, kwargs=inputs).last_hidden_state
-            encoder.load_state_dict(merged, strict=False)
-            frozen["merged_on"] = device
-        return encoder(**inputs).last_hidden_state
+        device = inputs["input_ids"].device
+        if self.training:
+            weights = self._adapted_weights(device)
+            return torch.func.functional_call(self._encoder.network, weights, kwargs=inputs).last_hidden_state
+        return self._merged.get([device], self._merge)[device](**inputs).last_hidden_state
 
     def forward(
         self, input_ids: torch.Tensor, position_ids: torch.Tensor | None = None, labels: torch.Tensor | None = None
@@ -155,25 +171,15 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
 
     def read(self, instruction: str) -> list[Clause]:
         """Divide an instruction into labelled clauses. Recent instructions are remembered."""
-        return self._read_all([instruction])[instruction]
-
-    def _read_all(self, instructions: Iterable[str]) -> dict[str, list[Clause]]:
-        texts = dict.fromkeys(instructions)
-        self._readings.update(self._read_new([text for text in texts if text not in self._readings]))
-        readings = {text: self._readings[text] for text in texts}
-        while len(self._readings) > _REMEMBERED_INSTRUCTIONS:
-            self._readings.popitem(last=False)
-        return readings
+        return self._readings.get([instruction], self._read_new)[instruction]
 
     @torch.no_grad()
     def _read_new(self, texts: list[str]) -> dict[str, list[Clause]]:
         """Read instructions, together where they have the same number of tokens."""
-        if not texts:
-            return {}
         words = [list(_WORD.finditer(text)) for text in texts]
         mended = [[self._mend(word[0]) for word in found] for found in words]
         tokens = self.tokenizer(mended, is_split_into_words=True, verbose=False)
-        limit, by_count, readings = self._load()["encoder"].config.max_position_embeddings, defaultdict(list), {}
+        limit, by_count, readings = self._encoder.network.config.max_position_embeddings, defaultdict(list), {}
         for index, ids in enumerate(tokens["input_ids"]):
             if len(ids) > limit:
                 raise Refusal(f"The instruction has {len(ids)} tokens, and the limit is {limit}.")
@@ -209,7 +215,7 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
     def edit(self, requests: list[EditRequest]) -> list[EditResult]:
         """Carry out each request, or raise a `Refusal` that names what cannot be done."""
         texts = {request.instruction: without_permission(request.instruction) for request in requests}
-        readings = self._read_all(texts.values())
+        readings = self._readings.get(texts.values(), self._read_new)
         timelines: dict[tuple, Timeline] = {}
         plans: dict[tuple, list[Edit]] = {}
         jobs = []
