@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from transformers import AutoModel, AutoModelForCausalLM, pipeline
 
 from hf_instructts import register_feature
-from hf_instructts.data import loading
+from hf_instructts.data import series_column
 from hf_instructts.data.labelled import read_labelled
 from hf_instructts.models.classifier.prompt import IGNORED
 from hf_instructts.training import classifier, pretrain
@@ -191,7 +191,7 @@ def test_a_feature_of_ones_own_can_tell_what_the_codes_cannot(root, tmp_path):
 
 def test_data_that_is_not_kept_in_memory_gives_the_same_model(root, monkeypatch):
     kept, _ = train(root, "kept", "gpt2", "--max_steps", 2)
-    monkeypatch.setattr(loading, "KEPT_BYTES", 0)
+    monkeypatch.setattr(series_column, "KEPT_BYTES", 0)
     streamed, _ = train(root, "streamed", "gpt2", "--max_steps", 2)
     torch.testing.assert_close(streamed.state_dict(), kept.state_dict())
 

@@ -12,7 +12,8 @@ from hf_instructts.data.air_quality import build_air_quality
 from hf_instructts.data.conditions import find_conditions
 from hf_instructts.data.dataset_cards import save_with_card
 from hf_instructts.data.heart_rate import bradycardia, build_heart_rate, variability
-from hf_instructts.data.loading import load_series_dataset, read_series_column
+from hf_instructts.data.loading import load_series_dataset
+from hf_instructts.data.series_column import read_series_column
 from hf_instructts.data.splits import hold_out
 from hf_instructts.data.synthetic import build_synthetic
 from hf_instructts.data.templates import AIR_QUALITY, HEART_RATE, SYNTHETIC, load_paraphrases

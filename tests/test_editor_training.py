@@ -9,7 +9,7 @@ from editor_helpers import FALLS, LENGTH, RISES, TINY, arguments, make_dataset, 
 from transformers import AutoModel, pipeline
 
 from hf_instructts import InstructTSEditor, InstructTSEditorConfig
-from hf_instructts.data import loading, windows
+from hf_instructts.data import series_column, windows
 from hf_instructts.models.editor.paper import balancing_weight
 from hf_instructts.training.editor import main
 from hf_instructts.training.editor.muon import orthogonalize
@@ -149,7 +149,7 @@ def test_data_that_is_read_in_blocks_trains_the_same_model(tmp_path, monkeypatch
     dataset = Dataset.from_pandas(table.astype({"series": float}), preserve_index=False)
     settings = {"value_columns": ["series"], "id_column": "shop", "window_length": 16, "max_steps": 2}
     at_once = train(tmp_path / "small", dataset, **settings)
-    monkeypatch.setattr(loading, "KEPT_BYTES", 0)
+    monkeypatch.setattr(series_column, "KEPT_BYTES", 0)
     monkeypatch.setattr(windows, "PART_ROWS", 400)
     monkeypatch.setattr(windows, "BLOCK_VALUES", 100)
     assert same_weights(train(tmp_path / "large", dataset, **settings), at_once)

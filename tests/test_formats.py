@@ -14,15 +14,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.io import savemat
 
-from hf_instructts.data.formats import as_series_table, load_format
+from hf_instructts.data.detection import load_format
 from hf_instructts.data.formats.arrays import build_arrays, build_numpy
 from hf_instructts.data.formats.rows import collect
 from hf_instructts.data.formats.signals import ECG_LEADS, resample
 from hf_instructts.data.formats.sleep_edf import build_sleep_edf
 from hf_instructts.data.formats.table_builders import build_long, build_wide
+from hf_instructts.data.formats.table_layout import as_series_table
 from hf_instructts.data.formats.wfdb_records import build_wfdb
 from hf_instructts.data.labelled import read_labelled
-from hf_instructts.data.loading import load_series_dataset, read_series_column
+from hf_instructts.data.loading import load_series_dataset
+from hf_instructts.data.series_column import read_series_column
 
 NAN = np.nan
 CODES = "Dx,SNOMED CT Code,Notes\nfast,11,\nearly beat,22,We score 22 and 33 as the same.\nextra beat,33,\n"

@@ -9,8 +9,9 @@ import pandas as pd
 import pytest
 from datasets import Dataset, config
 
-from hf_instructts.data import large_files, loading, series_column
-from hf_instructts.data.loading import load_series_dataset, read_series_column
+from hf_instructts.data import large_files, series_column
+from hf_instructts.data.loading import load_series_dataset
+from hf_instructts.data.series_column import read_series_column
 from hf_instructts.tables import text as table_text
 from hf_instructts.training.editor.rows import as_windows
 
@@ -25,7 +26,7 @@ def count_all_as_large(monkeypatch):
     monkeypatch.setattr(large_files, "LARGE_BYTES", 0)
     monkeypatch.setattr(large_files, "BLOCK_BYTES", 400)
     monkeypatch.setattr(table_text, "CHUNK_CHARACTERS", 400)
-    monkeypatch.setattr(loading, "KEPT_BYTES", 0)
+    monkeypatch.setattr(series_column, "KEPT_BYTES", 0)
     monkeypatch.setattr(series_column, "BLOCK_ROWS", 7)
     monkeypatch.setattr(series_column, "BLOCK_BYTES", 100)
 

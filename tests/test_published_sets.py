@@ -7,7 +7,7 @@ from huggingface_hub import DatasetCard
 from scipy.io import savemat
 
 from hf_instructts.data.dataset_cards import LICENSES, OwnCard, save_with_card
-from hf_instructts.data.formats import load_format
+from hf_instructts.data.detection import load_format
 from hf_instructts.data.formats.arrays import build_arrays
 from hf_instructts.data.har import CHANNELS
 from hf_instructts.data.heart_rate import build_heart_rate

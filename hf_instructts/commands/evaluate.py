@@ -11,7 +11,8 @@ import pandas as pd
 from transformers import pipeline
 
 from ..core.errors import Refusal
-from ..data.loading import load_series_dataset, read_column, require_columns
+from ..data.columns import read_column, require_columns
+from ..data.loading import load_series_dataset
 from ..data.templates import load_paraphrases
 from ..evaluation.edit_suite import EditSuite
 from ..evaluation.editor_plots import plot_embedding_space, plot_strength_sweep

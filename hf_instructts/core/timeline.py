@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from .errors import Refusal
+from .grid import DAY, grid_places, steps_between, usual_step
 
-DAY = 86_400.0
 YEAR = 365.25 * DAY
 SECONDS = {
     "millisecond": 0.001,
@@ -22,45 +22,6 @@ SECONDS = {
     "year": YEAR,
     "decade": 10 * YEAR,
 }
-SPARSEST_GRID = 10  # a regular grid may have this many slots for each dated point
-_REGULAR_SHARE = 0.9
-_LONGEST_GAP = 1000
-
-
-def grid_places(times: np.ndarray | pd.Index | pd.Series, longest_gap: int) -> np.ndarray:
-    """Each sorted time's position in what a network sees: on a grid of the usual step, with long gaps shortened.
-
-    Irregular times just follow one another, and Monday follows Friday in a daily series that has no weekends.
-    """
-    index = pd.Index(times)
-    values = (index.tz_convert(None) if getattr(index, "tz", None) else index).to_numpy()
-    steps = np.diff(values)
-    if (steps == steps[:1]).all() or not (usual := np.median(steps)):
-        return np.arange(len(values))
-    multiples = steps / usual
-    if values.dtype.kind == "M" and usual == np.timedelta64(1, "D"):
-        days = index.tz_localize(None).to_numpy().astype("datetime64[D]")
-        multiples = np.busday_count(days[:-1], days[1:]) if np.is_busday(days).all() else multiples
-    whole = np.maximum(1, multiples.round())
-    # The slack lets months and days of changing length count as one step.
-    if (np.abs(multiples - whole) < 0.15).mean() < _REGULAR_SHARE:
-        return np.arange(len(values))
-    return np.r_[0, np.minimum(whole, longest_gap + 1).cumsum()].astype(int)
-
-
-def spread(values: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """`(channels, time)` values at their rising `places`, with NaN between."""
-    if not len(places) or places[-1] < len(places):
-        return values
-    spaced = np.full((len(values), places[-1] + 1), np.nan)
-    spaced[:, places] = values
-    return spaced
-
-
-def on_grid(times: np.ndarray | pd.Index, values: np.ndarray) -> np.ndarray:
-    """`(channels, time)` values at sorted `times`, with NaN at the times that a regular grid skips."""
-    places = grid_places(times, _LONGEST_GAP)
-    return spread(values, places) if len(places) and places[-1] < SPARSEST_GRID * len(places) else values
 
 
 class Timeline:
@@ -84,28 +45,17 @@ class Timeline:
     @cached_property
     def step(self) -> float:
         """The usual number of seconds from one point to the next. Months and years have their mean length."""
-        gaps = np.diff(self._seconds)
-        if not (gaps > 0).any():
+        if not (step := usual_step(steps_between(self.clock if self.times is None else self.times))):
             raise Refusal("the series has only one timestamp")
-        step = float(np.quantile(gaps[gaps > 0], 0.5, method="lower"))
-        months = round(step / SECONDS["month"])
-        return months * SECONDS["month"] if months and abs(step - months * SECONDS["month"]) < 2.6 * DAY else step
+        return step
 
     @cached_property
     def slots(self) -> np.ndarray | None:
         """Each point's place on a regular grid, where skipped timestamps leave holes; `None` where there are none."""
-        if self.times is None or self.times[0] == self.times[-1]:
+        if self.times is None:
             return None
-        slots = (
-            np.cumsum(np.rint(np.diff(self._seconds, prepend=self._seconds[0]) / self.step).clip(1)).astype(int) - 1
-        )
-        return slots if self.length <= slots[-1] < SPARSEST_GRID * self.length else None
-
-    @cached_property
-    def _seconds(self) -> np.ndarray:
-        times = self.clock if self.times is None else self.times
-        # Unsigned, since nanoseconds overflow a signed difference after 292 years.
-        return (times.asi8 - times.asi8[0]).view(np.uint64) / (np.timedelta64(1, "s") / np.timedelta64(1, times.unit))
+        slots = grid_places(self.times, skip_weekends=False, snap=True)
+        return slots if slots[-1] >= self.length else None
 
     def steps(self, count: float, unit: str | None) -> float:
         """The number of steps in `count` units of time; `None` is the step itself."""

@@ -21,8 +21,8 @@ from sklearn.preprocessing import normalize, quantile_transform
 from ..core.errors import Refusal
 from ..models.editor.text import attribute_sentence, sentence_key, spelling_vectors, split_sentences
 from ..models.editor.windows import first_windows
+from .columns import iter_column, refuse_rows, require_columns
 from .features import signal_features
-from .loading import iter_column, refuse_rows, require_columns
 from .series_column import BLOCK_ROWS, SeriesColumn, sample_rows
 
 logger = logging.getLogger(__name__)
@@ -59,8 +59,8 @@ def read_descriptions(
     columns = attribute_columns or [text_column]
     try:
         require_columns(dataset, columns, split)
-    except ValueError as error:
-        raise Refusal(f"{error} Name the descriptions with --text_column or --attribute_columns.") from None
+    except Refusal as refusal:
+        raise Refusal(f"{refusal.reason} Name the descriptions with --text_column or --attribute_columns.") from None
 
     @lru_cache(2**14, typed=True)  # rows with the same description share one object
     def describe(*cells: Any) -> Description:

@@ -9,9 +9,9 @@ import numpy as np
 from datasets import DatasetDict
 
 from ..core.errors import Refusal
+from .columns import read_column
 from .formats.files import list_files, reading
 from .formats.rows import collect, split_by_group
-from .loading import read_column
 
 LENGTH = 178
 STATES = {

@@ -8,9 +8,9 @@ import numpy as np
 from datasets import DatasetDict
 from scipy.signal import butter, sosfilt, sosfilt_zi
 
+from .columns import read_column
 from .formats.files import reading
 from .formats.rows import collect, split_by_group
-from .loading import read_column
 
 ACTIVITIES = dict(
     enumerate(("walking", "walking upstairs", "walking downstairs", "sitting", "standing", "lying down"), 1)

@@ -3,7 +3,8 @@
 import numpy as np
 from datasets import Dataset, DatasetDict
 
-from .loading import read_column, read_series_column, require_columns
+from .columns import read_column, require_columns
+from .series_column import read_series_column
 from .splits import with_validation
 from .templates import HEART_RATE, write_description
 

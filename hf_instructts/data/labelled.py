@@ -11,9 +11,10 @@ from datasets import Dataset, DatasetDict
 
 from ..core.errors import Refusal
 from ..models.classifier.prompt import is_missing
-from .formats import as_series_table
-from .loading import load_series_dataset, read_column, read_series_column, refuse_rows, require_columns
-from .series_column import SeriesColumn
+from .columns import read_column, refuse_rows, require_columns
+from .formats.table_layout import as_series_table
+from .loading import load_series_dataset
+from .series_column import SeriesColumn, read_series_column
 
 MAX_LABELS = 1000
 
@@ -62,7 +63,7 @@ class LabelledSeries:
 def load_labelled_dataset(name: str) -> DatasetDict:
     """Load a data set as `load_series_dataset` does, and give a wide or a long table a row for each series."""
     splits = load_series_dataset(name).items()
-    return DatasetDict({key: rows if "series" in rows.column_names else as_series_table(rows) for key, rows in splits})
+    return DatasetDict({key: as_series_table(rows) for key, rows in splits})
 
 
 def read_labelled(

@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 import pyarrow.compute as pc
-from datasets import Dataset, DatasetDict
+from datasets import Dataset, DatasetDict, LargeList, List
 
-from .loading import read_column
+from .columns import read_column
 
 LABELS_SHOWN = 30
 
@@ -62,11 +62,11 @@ def _table(header: tuple[str, str], rows: list[tuple[Any, Any]]) -> str:
 def _shape(dataset: DatasetDict) -> str:
     channels, lengths = 1, set()
     for rows in dataset.values():
-        if not hasattr(rows.features.get("series"), "feature"):
+        if not isinstance(feature := rows.features.get("series"), List | LargeList):
             return ""
         for block in rows.select_columns(["series"]).with_format("arrow").iter(64):
             series = block["series"].drop_null()
-            if len(series) and hasattr(rows.features["series"].feature, "feature"):
+            if len(series) and isinstance(feature.feature, List | LargeList):
                 channels, series = len(series[0]), pc.list_flatten(series)
             lengths.update(pc.list_value_length(series).to_pylist())
     span = " to ".join(f"{length:,}" for length in sorted({min(lengths), max(lengths)}))

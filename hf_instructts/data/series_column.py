@@ -5,12 +5,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any, overload
 
 import numpy as np
+import pyarrow as pa
 from datasets import Dataset
+from datasets.utils import tqdm
 
 from ..core.errors import Refusal
 from ..core.series import read_series
+from .columns import BLOCK_ROWS, ROWS_NAMED, refuse_rows, require_columns
 
-BLOCK_ROWS = 1024
+KEPT_BYTES = 2**26  # series that take less stay in memory once they are checked
 BLOCK_BYTES = 2**23
 
 
@@ -68,6 +71,47 @@ class SeriesColumn(Sequence[np.ndarray]):
         return SeriesColumn(self._source, self.lengths[index], self.num_channels, self._rows[index])
 
 
+def read_series_column(dataset: Dataset, column: str = "series", split: str = "train") -> SeriesColumn:
+    """Check every row's series, in bounded memory.
+
+    Args:
+        dataset: Rows whose `column` is `[time]`, `[channels][time]`, or either as JSON text, as in a CSV file.
+        column: The column to read.
+        split: The split's name, for messages.
+
+    Returns:
+        A sequence that reads a float64 `(channels, time)` array for each row, NaN where missing. Lengths may differ.
+
+    Raises:
+        Refusal: Naming the rows that are empty, all missing, infinite, ragged or of another channel count.
+    """
+    require_columns(dataset, [column], split)
+    if not len(dataset):
+        raise Refusal(f"The {split} split has no rows.")
+    source = dataset.select_columns([column]).with_format("arrow")
+    channels, lengths = np.zeros((2, len(source)), int)  # 0 for a bad row
+    kept: list[np.ndarray] = []
+    faults: dict[int, str] = {}
+    size = 0
+    cells = iter_cells(source, np.arange(len(source)))
+    for row, cell in enumerate(tqdm(cells, f"Checking {split}", len(source), leave=False, unit=" series", delay=2)):
+        try:
+            values = read_cell(cell)
+        except Refusal as refusal:
+            if len(faults) < ROWS_NAMED:
+                faults[row] = refusal.reason
+            continue
+        channels[row], lengths[row] = values.shape
+        if (size := size + values.nbytes) <= KEPT_BYTES:
+            kept.append(values)
+    usual = int(np.bincount(channels[channels > 0], minlength=2)[1:].argmax()) + 1
+    bad = np.flatnonzero(channels != usual)
+    for row in bad[:ROWS_NAMED].tolist():
+        faults.setdefault(row, f"It has {channels[row]} channels, where most have {usual}; use [channels][time].")
+    refuse_rows(faults, f"column {column!r} of the {split} split", len(bad))
+    return SeriesColumn(kept if size <= KEPT_BYTES else source, lengths, usual)
+
+
 def sample_rows(count: int, most: int) -> np.ndarray:
     """All of `count` positions, or a fixed random choice of `most` of them, in rising order."""
     return np.arange(count) if count <= most else np.sort(np.random.default_rng(0).choice(count, most, replace=False))
@@ -79,7 +123,7 @@ def iter_cells(column: Dataset, rows: np.ndarray) -> Iterator[Any]:
         block = rows[start : start + BLOCK_ROWS]
         key = slice(int(block[0]), int(block[-1]) + 1) if (np.diff(block) == 1).all() else block.tolist()
         for chunk in column[key].column(0).chunks:
-            chunk = getattr(chunk, "storage", chunk)
+            chunk = chunk.storage if isinstance(chunk, pa.ExtensionArray) else chunk
             step = 1 if len(chunk) < 2 else max(1, len(chunk) * BLOCK_BYTES // (chunk.nbytes + 1))
             for first in range(0, len(chunk), step):
                 for cell in chunk.slice(first, step).to_numpy(zero_copy_only=False):

@@ -8,7 +8,7 @@ import pandas as pd
 from datasets import Dataset, DatasetDict
 
 from ..core.errors import Refusal
-from .loading import read_column, refuse_rows, require_columns
+from .columns import read_column, refuse_rows, require_columns
 
 
 def with_validation(

@@ -9,9 +9,9 @@ import numpy as np
 from datasets import DatasetDict
 
 from ..core.errors import Refusal
+from .columns import read_column
 from .formats.files import reading
 from .formats.rows import collect, split_by_group
-from .loading import read_column
 
 DIGITS = "zero one two three four five six seven eight nine".split()
 COEFFICIENTS, REPEATS = 13, 10

@@ -13,8 +13,8 @@ from datasets import Dataset
 from tqdm import tqdm
 
 from ..core.errors import Refusal
+from ..core.grid import on_grid
 from ..core.series import read_series
-from ..core.timeline import on_grid
 from ..tables.order import split_series
 from ..tables.parquet import ParquetFile
 from ..tables.rows import find_name, plain_name
@@ -22,7 +22,8 @@ from ..tables.series import ID_SEPARATOR, Roles
 from ..tables.stream import SeriesStream, sample_table
 from ..tables.table import Table, TableFile
 from ..tables.writing import PARQUET
-from .loading import load_series_dataset, read_column
+from .columns import class_names, read_column
+from .loading import load_series_dataset
 from .series_column import iter_cells, read_cell
 
 BATCH_ROWS, BATCH_VALUES = 1024, 2**21
@@ -78,7 +79,7 @@ class Unlabelled:
         file = TableFile(path, **options) if is_table else None
         dataset = None if file else _choose_split(source, split)
         self.cache_files = [] if dataset is None else [entry["filename"] for entry in dataset.cache_files]
-        names = list(file.first.cells.columns) if file else getattr(dataset, "column_names", [])
+        names = list(file.first.cells.columns) if file else dataset.column_names if dataset else []
         self.context_columns = [name for name in context_columns if plain_name(name) in map(plain_name, names)]
         self._context = {name: find_name(names, name) for name in self.context_columns}
         self._series = _series_column(file.first) if file else find_name(names, "series")
@@ -122,8 +123,8 @@ class Unlabelled:
     def _item(self, row: int, cell: Any, context: Iterable[Any], others: list[Any]) -> Item:
         try:
             return Item(f"Row {row}", read_cell(cell), dict(zip(self._context, context, strict=True)), others)
-        except ValueError as error:
-            raise Refusal(f"Row {row} of {self._path}: {error}") from None
+        except Refusal as refusal:
+            raise Refusal(f"Row {row} of {self._path}: {refusal.reason}") from None
 
     def _parts(self, dataset: Dataset | None) -> Iterator[Dataset]:
         """A data set, or else the Parquet file, in pieces."""
@@ -164,8 +165,8 @@ class Unlabelled:
                     name = f"Series {series.key!r}" if series.key else "The series"
                     try:
                         channels = on_grid(series.index, read_series(series.take(values)[0]).values)
-                    except ValueError as error:
-                        raise Refusal(f"{name}: {error}") from None
+                    except Refusal as refusal:
+                        raise Refusal(f"{name}: {refusal.reason}") from None
                     ids = series.key.split(ID_SEPARATOR) if stream.roles.ids else []
                     yield Item(name, channels, dict(zip(self._context, known[series.key], strict=True)), list(ids))
 
@@ -191,10 +192,10 @@ def _choose_split(source: str | Path, split: str | None) -> Dataset:
 
 def _field(dataset: Dataset, name: str) -> pa.Field:
     """The type of what `read_column` gives."""
-    feature, kind = dataset.features[name], dataset.data.schema.field(name).type
-    if hasattr(getattr(feature, "feature", feature), "names"):
-        kind = pa.list_(pa.string()) if hasattr(feature, "feature") else pa.string()
-    return pa.field(name, getattr(kind, "storage_type", kind))
+    kind = dataset.data.schema.field(name).type
+    if class_names(dataset, name):
+        kind = pa.string() if pa.types.is_integer(kind) else pa.list_(pa.string())
+    return pa.field(name, kind.storage_type if isinstance(kind, pa.BaseExtensionType) else kind)
 
 
 def _lists(frame: pd.DataFrame) -> list[list[Any]]:

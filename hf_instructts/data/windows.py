@@ -15,11 +15,11 @@ from datasets import Dataset, DatasetInfo, Features, config
 from datasets.utils import tqdm
 
 from ..core.errors import Refusal
-from ..core.timeline import grid_places, spread
+from ..core.grid import grid_places, spread
 from ..tables.order import REPEATS, split_series
 from ..tables.series import Roles, find_time
 from ..tables.table import Table
-from .loading import refuse_rows
+from .columns import refuse_rows
 
 PART_ROWS = 2**20  # of a data set, cut at a time; a longer recording is cut whole
 BLOCK_VALUES = 2**20
@@ -179,9 +179,9 @@ def _windows(
     for recording in sorted(split_series(keys, table), key=lambda recording: _id_order(recording.key)):
         rows = recording.readings[0][recording.readings[0] >= 0]
         if isinstance(recording.index, pd.DatetimeIndex):
-            places = grid_places(recording.index, length)
+            places = grid_places(recording.index, length, sparsest=np.inf)
         elif "time" in keys and "is_rank" not in keys:
-            places = grid_places(keys["time"].iloc[rows].interpolate(), length)
+            places = grid_places(keys["time"].iloc[rows].interpolate(), length, sparsest=np.inf)
         else:
             places = np.arange(len(rows))
         values = spread(array[rows].T, places)

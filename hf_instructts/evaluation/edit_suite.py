@@ -8,9 +8,9 @@ import pandas as pd
 from datasets import DatasetDict
 
 from ..core.errors import Refusal
+from ..data.columns import read_column, require_columns
 from ..data.conditions import Conditions, Description, find_conditions, read_descriptions, window_reader
-from ..data.loading import read_column, read_series_column, require_columns
-from ..data.series_column import SeriesColumn, sample_rows
+from ..data.series_column import SeriesColumn, read_series_column, sample_rows
 from ..models.editor.text import sentence_key
 from .edit_scores import delta_dtw, edit_error, made_kept, rats
 from .judge import JUDGED_ROWS, Judge

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 
 from ..core.errors import Refusal
+from ..core.grid import on_grid
 from ..core.series import read_series
-from ..core.timeline import on_grid
 from ..models.classifier.implicit.features import check_features
 from .base import SeriesPipeline
 

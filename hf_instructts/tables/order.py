@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import Refusal
-from ..core.timeline import SPARSEST_GRID
+from ..core.grid import grid_places
 
 REPEATS = 0.05  # the share of rows that may give another value for a time
 _MOST_READINGS = 5
@@ -105,21 +105,10 @@ def _in_order(key: str, rows: np.ndarray, times: pd.Index, keys: pd.DataFrame, v
     readings[depths, points] = repeats
     if isinstance(times, pd.DatetimeIndex):
         return SeriesRows(key, times, readings, copies)
-    slots = np.arange(len(times)) if "is_rank" in keys else _slots(times.to_numpy())
+    slots = np.arange(len(times)) if "is_rank" in keys else grid_places(times)
     spaced = np.full((len(readings), slots[-1] + 1), -1)
     spaced[:, slots] = readings
     return SeriesRows(key, pd.RangeIndex(slots[-1] + 1), spaced, copies)
-
-
-def _slots(counts: np.ndarray) -> np.ndarray:
-    """The position of each value of a counter. One that counts in equal steps leaves room for those that it skips."""
-    gaps = np.diff(counts)
-    if len(gaps):
-        steps = gaps / np.quantile(gaps, 0.5, method="lower")
-        whole = np.rint(steps)
-        if np.allclose(steps, whole, 0, 0.01) and whole.all() and whole.sum() < SPARSEST_GRID * len(counts):
-            return np.r_[0, whole.cumsum()].astype(int)
-    return np.arange(len(counts))
 
 
 def _filled(times: pd.Index, numbers: pd.Index) -> pd.Index:

@@ -97,4 +97,7 @@ def _flat(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _as_json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, default=lambda it: it.tolist() if hasattr(it, "tolist") else str(it))
+    def plain(item: object) -> object:
+        return item.tolist() if isinstance(item, np.ndarray | np.generic) else str(item)
+
+    return json.dumps(value, ensure_ascii=False, default=plain)

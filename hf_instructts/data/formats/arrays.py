@@ -7,17 +7,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from datasets import Dataset, DatasetDict
+from torch import Tensor
 
 from ...core.errors import Refusal
-from ..loading import SPLIT_NAMES
-from .files import list_files, reading
+from .files import SPLIT_NAMES, list_files, reading
 from .rows import SPLITS, collect
 
 ROLES = dict.fromkeys(("series", "x", "data", "samples", "signals"), "series") | dict.fromkeys(
     ("label", "labels", "y", "target", "targets"), "label"
 )
 FEW_CHANNELS = 32
+Array = np.ndarray | Tensor | pd.Series | pd.Index | pd.api.extensions.ExtensionArray
 
 
 def build_arrays(series: Any, label: Any = None, *, channels_last: bool | None = None, **columns: Any) -> Dataset:
@@ -114,13 +116,13 @@ def _read(path: Path) -> Iterator[tuple[str, str, np.ndarray]]:
 
 
 def _cells(values: Any) -> list[Any]:
-    cells = values.tolist() if hasattr(values, "tolist") else list(values)
+    cells = values.tolist() if isinstance(values, Array) else list(values)
     return [cell.decode() if isinstance(cell, bytes) else cell for cell in cells]
 
 
 def _labels(splits: list[Any]) -> list[list[Any]]:
     """Each split's labels. A 0/1 matrix gives column numbers: one a row if all splits are one-hot, else lists."""
-    if not splits or not all(getattr(labels, "ndim", 1) > 1 for labels in splits):
+    if not splits or not all(isinstance(labels, Array | pd.DataFrame) and labels.ndim > 1 for labels in splits):
         return list(map(_cells, splits))
     matrices = list(map(np.asarray, splits))
     if all(matrix.shape[1:] == (1,) for matrix in matrices):
@@ -133,7 +135,7 @@ def _labels(splits: list[Any]) -> list[list[Any]]:
 
 
 def _build(series: Any, cells: dict[str, list[Any]], channels_last: bool | None) -> Dataset:
-    arrays = np.asanyarray(series) if hasattr(series, "ndim") else list(map(np.asanyarray, series))
+    arrays = np.asanyarray(series) if isinstance(series, Array | pd.DataFrame) else list(map(np.asanyarray, series))
     for name, values in cells.items():
         if len(values) != len(arrays):
             raise Refusal(f"There are {len(arrays):,} series, and {len(values):,} values of {name!r}.")

@@ -8,7 +8,14 @@ from types import ModuleType
 from zipfile import BadZipFile
 
 from ...core.errors import Refusal
-from ..loading import SPLIT_NAMES
+
+SPLIT_NAMES = {
+    "train": "train",
+    "validation": "validation",
+    "valid": "validation",
+    "val": "validation",
+    "test": "test",
+}
 
 
 def list_files(path: str | Path, *suffixes: str) -> list[Path]:

@@ -12,10 +12,10 @@ import pyarrow as pa
 from datasets import Dataset
 
 from ...core.errors import Refusal
-from ...core.timeline import on_grid
+from ...core.grid import on_grid
 from ...tables.cells import parse_dates, parse_numbers
 from ...tables.table import read_table
-from ..loading import refuse_rows
+from ..columns import refuse_rows
 from .rows import collect
 
 FEWEST_STEPS = 4  # fewer numbered columns, such as address1 and address2, are no series

@@ -8,7 +8,7 @@ from datasets import Dataset
 
 from ...core.errors import Refusal
 from ...tables.rows import plain_name
-from ..loading import read_column
+from ..columns import class_names, read_column
 from .table_builders import (
     ROW_NUMBERS,
     as_frame,
@@ -27,11 +27,17 @@ _STEP_PREFIX = re.compile(r"((.*[ _])?(t|time|step))?[ _.]?")
 _COUNTER = re.compile(r"(.*[ _])?(no|number|idx|index|row|sample|frame)|year|month|week|day|hour|minute|second")
 
 
-def convert_table(dataset: Dataset) -> Dataset:
-    """Build the one layout that fits the table."""
+def as_series_table(dataset: Dataset) -> Dataset:
+    """A wide or a long table in the standard form. A data set that has a `series` column comes back as it is.
+
+    Raises:
+        Refusal: Saying which builder to call, if the table could be read in several ways or in none.
+    """
+    if "series" in dataset.column_names:
+        return dataset
     frame = dataset.with_format("arrow")[:].to_pandas(ignore_metadata=True)
-    for name, feature in dataset.features.items():
-        if hasattr(getattr(feature, "feature", feature), "names"):
+    for name in dataset.column_names:
+        if class_names(dataset, name):
             frame[name] = pd.Series(read_column(dataset, name))
     frame = as_frame(frame)
     steps = {prefix: names for prefix, names in step_columns(frame).items() if not _named(_CHANNEL, [prefix])}

@@ -9,7 +9,7 @@ import pandas as pd
 from datasets import DatasetDict
 
 from ...core.errors import Refusal
-from ...core.timeline import on_grid
+from ...core.grid import on_grid
 from .files import import_extra, list_files, reading
 from .rows import collect
 from .table_builders import without_padding

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ...core.errors import Refusal
-from ...core.timeline import SPARSEST_GRID, grid_places, spread
+from ...core.grid import grid_places, spread
 from ...edits.requests import EditRequest
 from .configuration_editor import MIN_LENGTH, InstructTSEditorConfig
 from .units import Units
@@ -34,8 +34,6 @@ def with_gaps(request: EditRequest, longest_gap: int) -> tuple[EditRequest, np.n
     if request.times is None or request.values is None:
         return request, slice(None)
     places = grid_places(request.times, longest_gap)
-    if places[-1] >= SPARSEST_GRID * len(places):
-        return request, slice(None)
     span = request.span and (int(places[request.span[0]]), int(places[request.span[1] - 1]) + 1)
     return replace(request, values=spread(request.values, places), span=span, times=None), places
 

@@ -11,8 +11,8 @@ from transformers.utils import logging
 from trl.trainer.utils import disable_dropout_in_model
 
 from ...core.errors import Refusal
+from ...data.columns import refuse_rows
 from ...data.labelled import LabelledSeries, read_labelled
-from ...data.loading import refuse_rows
 from ...data.splits import hold_out
 from ...models.classifier.configuration_classifier import Domain, InstructTSClassifierConfig
 from ...models.classifier.modeling_classifier import InstructTSClassifier

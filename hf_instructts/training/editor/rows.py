@@ -10,9 +10,9 @@ import numpy as np
 from datasets import Dataset
 
 from ...core.errors import Refusal
+from ...data.columns import read_column, with_names
 from ...data.conditions import Description, read_descriptions
-from ...data.loading import read_column, read_series_column, with_names
-from ...data.series_column import SeriesColumn
+from ...data.series_column import SeriesColumn, read_series_column
 from ...data.splits import hold_out, hold_out_by_columns
 from ...data.windows import cut_windows
 

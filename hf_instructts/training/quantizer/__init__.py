@@ -11,8 +11,7 @@ from transformers import Trainer, set_seed
 
 from ...core.errors import Refusal
 from ...data.labelled import LabelledSeries, load_labelled_dataset, read_labelled
-from ...data.loading import read_series_column
-from ...data.series_column import SeriesColumn
+from ...data.series_column import SeriesColumn, read_series_column
 from ...data.splits import with_validation
 from ...evaluation.classification import classification_metrics
 from ...evaluation.quantization import plot_quantizer, quantizer_metrics
