@@ -111,9 +111,16 @@ def test_a_full_disk_leaves_the_earlier_output(tmp_path, monkeypatch, suffix):
 
 def test_a_killed_run_leaves_the_earlier_output(tmp_path):
     (tmp_path / "out.csv").write_text("earlier")
-    code = "import os, runpy, sys\nwith runpy.run_path(sys.argv[1])['replacing']('out.csv') as file:\n"
-    code += "    file.write_text('half')\n    os._exit(9)"
-    assert subprocess.run([sys.executable, "-c", code, table_writing.__file__], cwd=tmp_path).returncode == 9
+    code = f"""
+import os, sys, types
+sys.modules["hf_instructts"] = package = types.ModuleType("hf_instructts")  # spares the import of torch
+package.__path__ = [{str(Path(table_writing.__file__).parents[1])!r}]
+from hf_instructts.tables.writing import replacing
+with replacing("out.csv") as file:
+    file.write_text("half")
+    os._exit(9)
+"""
+    assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == 9
     assert (tmp_path / "out.csv").read_text() == "earlier"
 
 
