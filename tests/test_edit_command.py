@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from hf_instructts.commands import edit as command
-from hf_instructts.tables.table import Table, read_table, write_table
+from hf_instructts.tables.file import TableFile, read_table, write_table
 from instructts_cli import main
 
 DATES = pd.date_range("2024-01-05", periods=20)
@@ -102,7 +102,7 @@ def test_dates_in_a_parquet_index_are_used_and_kept(tmp_path):
         ("t;y\n0;1.234\n1;2.345\n", [], "--decimal"),
         ("date,y\n01/02/2024,1\n01/03/2024,2\n", [], "--day-first"),
         ("when,y\n2024-01-01,1\n2024-01-02,1\nsoon,2\n2024-01-04,1\n", [], "'soon' in row 4"),
-        ("t,zip,y\n0,7,1\n1,7,oops\n2,7,3\n", [], "--column: 'zip', 'y'"),
+        ("t,x,y\n0,7,1\n1,7,oops\n2,7,3\n", [], "--column: 'x', 'y'"),
         ('t,y,note\n0,1,a\n1,2,"b\n2,3,c\n', [], "Row 3 .* unclosed quote"),
         ("t,y\n0,1\n1,2,5\n2,3\n", [], "Row 3 .* more cells"),
         ("t,y\n2,1\n0,2\n,3\n1,4\n", [], "Row 4 has no time"),
@@ -126,7 +126,7 @@ def test_the_input_is_never_overwritten(tmp_path):
     (tmp_path / "link.csv").symlink_to(tmp_path / "in.csv")
     with pytest.raises(SystemExit, match="never overwritten"):
         run(tmp_path, table(), "--column", "units", "--output", str(tmp_path / "link.csv"))
-    assert Table.read(tmp_path / "in.csv").numbers("units").tolist() == UNITS.tolist()
+    assert TableFile(tmp_path / "in.csv").whole().numbers("units").tolist() == UNITS.tolist()
 
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):

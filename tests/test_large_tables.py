@@ -19,7 +19,7 @@ from hf_instructts.tables import parquet as table_parquet
 from hf_instructts.tables import stream as table_stream
 from hf_instructts.tables import text as table_text
 from hf_instructts.tables import writing as table_writing
-from hf_instructts.tables.table import read_chunks, read_table, write_table
+from hf_instructts.tables.file import read_chunks, read_table, write_table
 from instructts_cli import main
 
 CLASSIFIER = str(Path(__file__).parent / "checkpoints/format-1/full_classifier")

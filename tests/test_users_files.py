@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_instructts.commands import edit as command
-from hf_instructts.tables.order import split_series
-from hf_instructts.tables.series import Roles
-from hf_instructts.tables.table import Table, TableFile, read_table
+from hf_instructts.tables.file import TableFile, read_table
+from hf_instructts.tables.order import Panel
+from hf_instructts.tables.roles import Roles
 from instructts_cli import main
 
 DAYS = pd.date_range("2024-01-05", periods=24)
@@ -40,10 +40,10 @@ def saved(tmp_path, content, encoding="utf-8"):
 
 def found(path, column="y"):
     """Each series as the editor gets it."""
-    table = Table.read(path)
+    table = TableFile(path).whole()
     values = table.numbers(table.find(column)).to_frame("y")
     keys = Roles(table, [table.find(column)]).keys(table)
-    return {series.key: series.take(values)[0]["y"] for series in split_series(keys, values)}
+    return {key: series.take(values)[0]["y"] for key, series in Panel(keys, values).items()}
 
 
 def lines(row="{d:%Y-%m-%d},{y}", header="date,y", end="\n", below=""):

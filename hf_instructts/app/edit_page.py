@@ -9,8 +9,8 @@ import gradio as gr
 import pandas as pd
 
 from ..evaluation.edit_plot import outline
-from ..tables.series import read_span
-from ..tables.table import TableFile, write_table
+from ..tables.file import TableFile, write_table
+from ..tables.times import read_span
 from .problems import PROBLEMS, show_problem
 from .uploads import Upload
 from .workspace import EXAMPLES, Workspace

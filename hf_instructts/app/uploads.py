@@ -6,7 +6,7 @@ from typing import Any
 import gradio as gr
 
 from ..core.errors import Refusal
-from ..tables.table import unpacked_bytes
+from ..tables.file import unpacked_bytes
 
 MAX_UPLOAD_MB = 200
 MAX_UNPACKED_MB = 1_000

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import Refusal
-from ..tables.order import split_series
-from ..tables.series import Roles
+from ..tables.file import TableFile
+from ..tables.order import Panel
+from ..tables.roles import Roles
 from ..tables.stream import sample_table
-from ..tables.table import TableFile
 
 
 @dataclass
@@ -46,7 +46,7 @@ class Workspace:
         self.file, self._stops = file, np.cumsum([len(part) for part in values])
         self.original = pd.concat(values)
         self.values = self.original.copy()
-        self.found = {series.key: series for series in split_series(pd.concat(keys), self.values)}
+        self.found = dict(Panel(pd.concat(keys), self.values).items())
         if not self.found:
             raise Refusal("No row of the table has a time or a value.")
         self.steps: list[Step] = []

@@ -15,11 +15,13 @@ from transformers.utils import logging
 from .. import READY_EDITOR
 from ..core.errors import Refusal
 from ..evaluation.edit_plot import MAX_PANELS, check_picture, outline, plot_edit
-from ..tables.order import SeriesRows, split_series
+from ..tables.file import TableFile
+from ..tables.order import Block, Panel
+from ..tables.roles import Roles
 from ..tables.rows import plain_name
-from ..tables.series import Roles, read_span
 from ..tables.stream import SeriesStream, sample_table
-from ..tables.table import Table, TableFile
+from ..tables.table import Table
+from ..tables.times import read_span
 from ..tables.writing import check_format
 from .common import naming, nearest_folder, refuse_to_overwrite
 
@@ -67,13 +69,13 @@ def run(
         with tqdm(desc="Editing", total=rows, unit=" rows", unit_scale=True, delay=3, leave=False) as bar:
             for keys, values in stream.groups():
                 edited = values.to_numpy(copy=True)
-                for series, before, results in _edit_group(edit, keys, values):
+                for key, series, before, results in _edit_group(edit, keys, values):
                     after = [result["series"].to_numpy() for result in results]
                     series.put(edited, [file.rounded(*pair) for pair in zip(before, after, strict=True)])
                     if (count := count + 1) <= _REPORTED_SERIES:
-                        report.append(f"{series.key}: " * bool(series.key) + results[0]["applied"])
+                        report.append(f"{key}: " * bool(key) + results[0]["applied"])
                     for name in names[: MAX_PANELS - len(panels)] if picture else ():
-                        panels[f"{series.key} {name}".strip()] = (
+                        panels[f"{key} {name}".strip()] = (
                             outline(before[0][name]),
                             outline(results[0]["series"][name]),
                         )
@@ -92,15 +94,15 @@ def run(
 
 def _edit_group(
     edit: Callable, keys: pd.DataFrame, values: pd.DataFrame
-) -> Iterator[tuple[SeriesRows, list[pd.DataFrame], list[dict]]]:
+) -> Iterator[tuple[str, Block, list[pd.DataFrame], list[dict]]]:
     """Each series that has a value, with its readings and the pipeline's results for them."""
     has_value = np.r_[values.notna().any(axis=1), False]
-    found = (series for series in split_series(keys, values) if has_value[series.readings[0]].any())
-    while batch := [(series, series.take(values)) for series in islice(found, _BATCH_SERIES)]:
-        with naming([series.key for series, frames in batch for _ in frames]):
-            results = iter(edit([frame for _, frames in batch for frame in frames]))
-        for series, frames in batch:
-            yield series, frames, list(islice(results, len(frames)))
+    found = ((key, series) for key, series in Panel(keys, values).items() if has_value[series.readings[0]].any())
+    while batch := [(key, series, series.take(values)) for key, series in islice(found, _BATCH_SERIES)]:
+        with naming([key for key, _, frames in batch for _ in frames]):
+            results = iter(edit([frame for *_, frames in batch for frame in frames]))
+        for key, series, frames in batch:
+            yield key, series, frames, list(islice(results, len(frames)))
 
 
 def _check_outputs(source: Path, target: Path, picture: Path | None) -> None:

@@ -13,7 +13,7 @@ from datasets import Dataset, config
 from datasets.utils import tqdm
 from filelock import FileLock
 
-from ..tables.table import read_chunks, unpacked_bytes
+from ..tables.file import read_chunks, unpacked_bytes
 from ..tables.writing import PARQUET
 
 LARGE_BYTES = 2**25  # a smaller table is read into memory, and leaves nothing in the cache

@@ -10,7 +10,7 @@ from datasets import Dataset, DatasetDict, load_dataset, load_from_disk
 from datasets.exceptions import DatasetNotFoundError
 
 from ..core.errors import Refusal
-from ..tables.table import read_table
+from ..tables.file import read_table
 from ..tables.writing import PARQUET
 from .detection import load_format
 from .formats.files import SPLIT_NAMES

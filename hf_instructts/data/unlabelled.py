@@ -15,12 +15,13 @@ from tqdm import tqdm
 from ..core.errors import Refusal
 from ..core.grid import on_grid
 from ..core.series import read_series
-from ..tables.order import split_series
+from ..tables.file import TableFile
+from ..tables.order import Panel
 from ..tables.parquet import ParquetFile
+from ..tables.roles import ID_SEPARATOR, Roles
 from ..tables.rows import find_name, plain_name
-from ..tables.series import ID_SEPARATOR, Roles
 from ..tables.stream import SeriesStream, sample_table
-from ..tables.table import Table, TableFile
+from ..tables.table import Table
 from ..tables.writing import PARQUET
 from .columns import class_names, read_column
 from .loading import load_series_dataset
@@ -161,14 +162,14 @@ class Unlabelled:
                 # A context value may stand in just one of a series' rows.
                 contexts = keys[["id", *range(len(carried))]].groupby("id", sort=False).first()
                 known = dict(zip(contexts.index, _lists(contexts), strict=True))
-                for series in split_series(keys, values):
-                    name = f"Series {series.key!r}" if series.key else "The series"
+                for key, series in Panel(keys, values).items():
+                    name = f"Series {key!r}" if key else "The series"
                     try:
                         channels = on_grid(series.index, read_series(series.take(values)[0]).values)
                     except Refusal as refusal:
                         raise Refusal(f"{name}: {refusal.reason}") from None
-                    ids = series.key.split(ID_SEPARATOR) if stream.roles.ids else []
-                    yield Item(name, channels, dict(zip(self._context, known[series.key], strict=True)), list(ids))
+                    ids = key.split(ID_SEPARATOR) if stream.roles.ids else []
+                    yield Item(name, channels, dict(zip(self._context, known[key], strict=True)), list(ids))
 
 
 def _series_column(table: Table) -> str:

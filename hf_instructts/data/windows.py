@@ -16,14 +16,14 @@ from datasets.utils import tqdm
 
 from ..core.errors import Refusal
 from ..core.grid import grid_places, spread
-from ..tables.order import REPEATS, split_series
-from ..tables.series import Roles, find_time
-from ..tables.table import Table
+from ..tables.order import REPEATS, Panel
+from ..tables.roles import Roles
+from ..tables.table import TELLING_ROWS, Table
+from ..tables.times import find_time
 from .columns import refuse_rows
 
 PART_ROWS = 2**20  # of a data set, cut at a time; a longer recording is cut whole
 BLOCK_VALUES = 2**20
-_TELLING_ROWS = 2_000  # enough to show which columns hold the time
 
 
 def cut_windows(
@@ -66,8 +66,8 @@ def cut_windows(
         raise Refusal(f"Windows need a length of at least 2 and a stride of at least 1, not {length} and {stride}.")
     needed = columns
     if id_column:
-        head = table.with_format("pandas")[:_TELLING_ROWS] if isinstance(table, Dataset) else table[:_TELLING_ROWS]
-        times = find_time(Table(head), time_column, [*value_columns, id_column])[1]
+        head = table.with_format("pandas")[:TELLING_ROWS] if isinstance(table, Dataset) else table[:TELLING_ROWS]
+        times = find_time(Table(head), time_column, [*value_columns, id_column]).columns
         needed = list(dict.fromkeys([*value_columns, *kept, *times]))
     features = Features({name: table.features[name] for name in labels} if isinstance(table, Dataset) else {})
 
@@ -176,7 +176,7 @@ def _windows(
 ) -> Iterator[tuple[object, int, int]]:
     """Each window's values, the position of its first row, and its own with the recordings laid end to end."""
     offset, array = 0, table.to_numpy()
-    for recording in sorted(split_series(keys, table), key=lambda recording: _id_order(recording.key)):
+    for _, recording in sorted(Panel(keys, table).items(), key=lambda item: _id_order(item[0])):
         rows = recording.readings[0][recording.readings[0] >= 0]
         if isinstance(recording.index, pd.DatetimeIndex):
             places = grid_places(recording.index, length, sparsest=np.inf)

@@ -22,6 +22,7 @@ _NUMBER = {
     ",": r"[+-]?(([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d*)?|,\d+)([eE][+-]?\d+)?",
 }
 _DAY_AND_MONTH = r"^(?:[^\W\d]+\W+)?(\d{1,2})[/.-](\d{1,2})[/.-]"
+_MANY = 10_000  # cells, among which it pays to drop the repeats first
 _LONGEST = 64  # characters of a date
 
 
@@ -32,12 +33,14 @@ class Spelling:
     Args:
         decimal: The decimal mark of a column that would fit either; `None` where it is not known.
         day_first: Whether dates such as 01/02/2024 have the day first; `None` to tell it from the data.
+        has_flags: Whether the reader has the command's flags to settle a doubt with.
         marks: The decimal mark of each column that has shown one.
         days_first: The order of each column that has shown one.
     """
 
     decimal: str | None = "."
     day_first: bool | None = None
+    has_flags: bool = True
     marks: dict[str, str] = field(default_factory=dict)
     days_first: dict[str, bool] = field(default_factory=dict)
 
@@ -96,9 +99,10 @@ class Spelling:
         dates = readings[best]
         if others and (differs := dates != readings[others[0]]).any():
             if 2 * _irregularity(dates) > _irregularity(readings[others[0]]):
+                remedy = "--day-first or --no-day-first" if self.has_flags else "pandas.to_datetime(dayfirst=...)"
                 raise Refusal(
                     f"In column {name!r}, {text[differs.idxmax()]!r} in row {differs.idxmax()} could have the day or "
-                    "the month first. Say which with --day-first or --no-day-first."
+                    f"the month first. Say which with {remedy}."
                 )
             self.days_first[name] = bool(best)
         elif not others and best is not None:
@@ -138,7 +142,7 @@ def share_of_numbers(cells: pd.Series) -> float:
 
 def share_of_dates(cells: pd.Series) -> float:
     """1 if the cells are dates in one format, and otherwise the share of dates among a few of them, below 1."""
-    text = present(cells)
+    text = present(cells.drop_duplicates() if len(cells) > _MANY else cells)
     few = text.iloc[:: max(1, len(text) // 5)]
     dated = sum(_is_dated(few.iloc[[position]]) for position in range(len(few)))
     return 1 if dated and dated == len(few) and _is_dated(text.drop_duplicates()) else dated / (len(few) + 0.1)

@@ -13,6 +13,10 @@ from .cells import MISSING
 
 HEAD_ROWS = 200  # how far down the header is looked for
 VALUE = re.compile(r"[\s(\[+−$€£¥-]*[.,]?\d")  # a cell that starts like a number, a numeric date or a list of numbers
+COUNTER_NAME = re.compile(  # of a column whose numbers count time or rows
+    r"(date|date[ _]?time|time([ _]?(stamp|step|point|idx|index))?|ds|t|step|period|year|quarter|month|week|day|hour|"
+    r"minute|epoch|index|sample|no|)([ _]?\(?m?s\)?)?"
+)
 _TOTAL = re.compile(r"(grand )?totals?:?|(sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
 _NOTE = re.compile(r"[:*`]|\w\s+\w")
 

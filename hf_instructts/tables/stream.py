@@ -12,8 +12,10 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from .series import Roles, find_time
-from .table import Table, TableFile
+from .file import TableFile
+from .roles import Roles
+from .table import Table
+from .times import find_time
 
 GROUP_VALUES = 2**20  # about how many values are in memory at once, unless one series has more
 
@@ -28,7 +30,7 @@ def sample_table(file: TableFile, columns: Sequence[str] = (), time_column: str 
     first = next(chunks).cells
     times, kept, hashes, count = None, first.iloc[:0], np.empty(0, np.uint64), len(first)
     for chunk in chunks:
-        times = find_time(file.first, time_column, columns)[1] if times is None else times
+        times = find_time(file.first, time_column, columns).columns if times is None else times
         hashed = pd.util.hash_pandas_object(chunk.cells[times] if times else chunk.cells.index, index=False)
         hashes, count = np.r_[hashes, hashed.to_numpy()], count + len(chunk.cells)
         lowest = np.sort(np.argsort(hashes, kind="stable")[: len(first)])
@@ -88,7 +90,7 @@ class SeriesStream:
         """
         for chunk in self.file.chunks():
             self._starts.append(chunk.cells.index[0])
-            keys = self.roles.keys(chunk)
+            keys = self.roles.keys(chunk).astype({"id": "string[pyarrow]"})
             for position, (_, cells) in enumerate(chunk.typed(carried or {}).items()):
                 keys[position] = cells.set_axis(keys.index)
             values = np.column_stack([chunk.numbers(column) for column in self.columns])

@@ -14,7 +14,9 @@ from datasets import Dataset
 from ...core.errors import Refusal
 from ...core.grid import on_grid
 from ...tables.cells import parse_dates, parse_numbers
-from ...tables.table import read_table
+from ...tables.file import read_table
+from ...tables.roles import read_ids
+from ...tables.table import Table
 from ..columns import refuse_rows
 from .rows import collect
 
@@ -76,7 +78,8 @@ def build_long(
         raise Refusal("A long table needs an id column and value columns: one, if channel_column is given.")
     for name in keys:
         refuse_rows(dict.fromkeys(frame.index[frame[name].isna()], "It is empty."), f"column {name!r}")
-    series = frame.groupby(ids, observed=True).ngroup()
+    same = pd.Series(read_ids(Table(frame), ids).codes)  # whatever an id's spaces and Unicode form
+    series = frame[ids].groupby(same).transform("first").groupby(ids, observed=True).ngroup()
     channel = pd.factorize(frame[channel_column], sort=True)[0] if channel_column else np.zeros(len(frame), int)
     time = _times(frame[time_column]) if time_column else frame.groupby([series, channel]).cumcount()
     places = pd.MultiIndex.from_arrays([series, time, channel])

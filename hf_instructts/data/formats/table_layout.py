@@ -1,13 +1,17 @@
 """Tell a wide table from a long one by its columns, and refuse to guess."""
 
 import re
-from typing import Any
 
+import numpy as np
 import pandas as pd
 from datasets import Dataset
 
 from ...core.errors import Refusal
+from ...tables.order import REPEATS
+from ...tables.roles import Roles, names_an_id, read_ids
 from ...tables.rows import plain_name
+from ...tables.table import Table
+from ...tables.times import names_a_counter
 from ..columns import class_names, read_column
 from .table_builders import (
     ROW_NUMBERS,
@@ -20,11 +24,8 @@ from .table_builders import (
     varies,
 )
 
-_ID = re.compile(r"(.*[ _])?id|(record(ing)?|subject|patient|instance|case|item|trial|session|sequence)([ _]?id)?")
-_TIME = re.compile(r"(t|ds|date|date[ _]?time|time([ _]?(stamp|step|point|idx|index))?|step)([ _]?\(?m?s\)?)?")
 _CHANNEL = re.compile(r"(ch|chan|channel|dim|dimension|sensor|lead|axis|variable)[ _]?")
 _STEP_PREFIX = re.compile(r"((.*[ _])?(t|time|step))?[ _.]?")
-_COUNTER = re.compile(r"(.*[ _])?(no|number|idx|index|row|sample|frame)|year|month|week|day|hour|minute|second")
 
 
 def as_series_table(dataset: Dataset) -> Dataset:
@@ -42,12 +43,12 @@ def as_series_table(dataset: Dataset) -> Dataset:
     frame = as_frame(frame)
     steps = {prefix: names for prefix, names in step_columns(frame).items() if not _named(_CHANNEL, [prefix])}
     surely_steps = bool(steps) and len(_named(_STEP_PREFIX, list(steps))) == len(steps)
-    timed = bool(_named(_TIME, list(frame)))
+    timed = any(names_a_counter(name) for name in frame if name not in ROW_NUMBERS)
     if steps and len({len(names) for names in steps.values()}) == 1 and (surely_steps or not timed):
         if not _may_hide_a_label(frame, steps):
             return build_wide(frame, list(steps.values()))
-    elif not steps and (layout := _long_layout(frame)):
-        return build_long(frame, **layout)
+    elif not steps and (built := _as_long(frame)):
+        return built
     raise Refusal(
         f"The table has no column 'series', and its layout is not clear from {column_list(frame)}. If a column holds "
         "whole series, rename it. Otherwise build the data set with hf_instructts.data.formats.table_builders: "
@@ -65,21 +66,33 @@ def _may_hide_a_label(frame: pd.DataFrame, steps: dict[str, list[str]]) -> bool:
     return has_no_header(frame) and any((frame[steps[""][end]] % 1 == 0).all() for end in (0, -1))
 
 
-def _long_layout(frame: pd.DataFrame) -> dict[str, Any] | None:
-    """The arguments of `build_long`, if one id and one time name each row, and all else that changes is a value."""
-    names = [name for name in frame if name not in ROW_NUMBERS]
-    channel = next(iter(_named(_CHANNEL, names)), None)
-    layouts = {}
-    for key in _named(_ID, names):
-        series = pd.Series(pd.factorize(frame[key])[0])
-        changing = [name for name in names if varies(frame[name], series)]
-        times = _named(_TIME, changing)
-        keys = [key, *times, *([channel] if channel in changing else [])]
-        if len(times) != 1 or frame.duplicated(keys).mean() > 0.05:  # `build_long` names the rows of a few repeats
-            continue
-        values = [name for name in changing if name not in (*keys, "label")]
-        doubtful = _named(_ID, values) + _named(_COUNTER, values)
-        if values and not doubtful and all(frame[name].dtype.kind in "iuf" for name in values):
-            layout = {"id_column": key, "time_column": times[0], "value_columns": values}
-            layouts[series.to_numpy().tobytes()] = layout | {"channel_column": channel if channel in keys else None}
-    return next(iter(layouts.values())) if len(layouts) == 1 else None
+def _as_long(frame: pd.DataFrame) -> Dataset | None:
+    """`build_long`, if an id and a time name each row, and all else that changes within a series is a value."""
+    table = Table(frame.drop(columns=[name for name in ROW_NUMBERS if name in frame]))
+    channel = next(iter(_named(_CHANNEL, list(frame))), None)
+    if not any(names_an_id(name) for name in table.cells if name != channel):
+        channel = None if names_an_id(channel) else channel  # a lone "sensor" is the id
+    roles = Roles(_one_channel(table, channel), [name for name in ("label", channel) if name and name in frame])
+    # The only series of a table, or very short ones, show by nothing but the column's name.
+    ids = roles.ids or [name for name in roles.others if names_an_id(name) and name != channel][:1]
+    if not ids or roles.time.read is None:
+        return None
+    series, time = pd.Series(read_ids(table, ids).codes), roles.time.read(table)
+    changing = [name for name in roles.others if name != "label" and varies(frame[name], series)]
+    channel = channel if channel in changing else None
+    values = [name for name in changing if name != channel]
+    keys = pd.DataFrame({"id": series, "time": time, "channel": frame[channel] if channel else 0})
+    is_clear = all(frame[name].dtype.kind in "iuf" and not roles.is_label(table, name) for name in values)
+    if not values or not is_clear or keys.duplicated().mean() > REPEATS:  # `build_long` names a few repeats
+        return None
+    name = next((name for name in roles.time.columns if varies(frame[name], series)), roles.time.columns[0])
+    frame = frame.assign(**{name: time.rank(method="dense") if roles.time.is_rank else time})
+    return build_long(frame, ids, name, values, channel_column=channel)
+
+
+def _one_channel(table: Table, channel: str | None) -> Table:
+    """The rows of the commonest channel, among which a time repeats only from series to series."""
+    if channel is None or table.cells[channel].dtype.kind == "f":
+        return table
+    codes = read_ids(table, [channel]).codes
+    return Table(table.cells[codes == np.bincount(codes).argmax()])
