@@ -132,7 +132,11 @@ def main(argv: list[str] | None = None) -> None:
         if missing not in _EXTRAS:
             raise
         sys.exit(f'instructts: this needs {missing}. In the checkout, run: pip install ".[{_EXTRAS[missing]}]"')
-    except (ValueError, OSError) as error:
+    except (OSError, ValueError) as error:
+        from hf_instructts import Refusal  # only now, to keep `--help` quick
+
+        if not isinstance(error, OSError | Refusal):  # a fault of the code keeps its traceback
+            raise
         sys.exit(f"instructts: {error}")
 
 

@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -21,6 +24,21 @@ def edit():
 def root(tmp_path_factory):
     """A folder with rows and tiny language models, for classifiers."""
     return fill_root(tmp_path_factory.mktemp("classifier"))
+
+
+@pytest.fixture
+def like_windows(monkeypatch):
+    """Let no file be deleted while this process has it memory-mapped. Only Linux can tell."""
+    maps, unlink = Path("/proc/self/maps"), os.unlink
+
+    def unlink_unless_mapped(path, *, dir_fd=None):
+        whole = os.path.realpath(os.path.join("" if dir_fd is None else f"/proc/self/fd/{dir_fd}", path))
+        if f" {whole}\n" in maps.read_text():
+            raise PermissionError(f"{whole} is mapped")
+        unlink(path, dir_fd=dir_fd)
+
+    if maps.exists():
+        monkeypatch.setattr(os, "unlink", unlink_unless_mapped)
 
 
 @pytest.fixture

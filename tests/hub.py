@@ -12,6 +12,11 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 REPO = r"(?P<repo>[^/]+/[^/]+?)"
 KIND = r"(?P<kind>models|datasets)"
+REVISION = r"(?P<revision>refs/pr/\d+|[^/]+)"
+
+
+def commit_of(files):
+    return digest(repr([(path, digest(data)) for path, data in files.items()]).encode())
 
 
 def digest(data, algorithm="sha1"):
@@ -23,6 +28,10 @@ class Hub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repos, self.blobs = {}, {}  # files by path, by (kind, id); and large files by hash
+        self.branches = {}  # the files of all but main, by (kind, id, branch)
+        self.tokens = {}  # the token that a private repo needs, by id
+        self.requests, self.is_down = {}, False  # the paths asked for, by phase: see `Handler.start_phase`
+        self.phase = self.requests[""] = []
 
     def publish(self, repo, folder):
         files = (path for path in folder.rglob("*") if path.is_file())
@@ -30,9 +39,9 @@ class Hub(ThreadingHTTPServer):
 
     def environment(self, home):
         """For a process that knows no other Hub and has an empty cache."""
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
-        quiet = {"HF_HUB_DISABLE_XET": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "HF_UPDATE_DOWNLOAD_COUNTS": "0"}
-        return inherited | quiet | {"HF_ENDPOINT": self.url, "HF_TOKEN": "hf_test", "HF_HOME": str(home)}
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("HF_") and name != "CI"}
+        local = {"HF_HUB_DISABLE_XET": "1", "HF_UPDATE_DOWNLOAD_COUNTS": "0"}  # these would go to other hosts
+        return inherited | local | {"HF_ENDPOINT": self.url, "HF_TOKEN": "hf_test", "HF_HOME": str(home)}
 
 
 @contextmanager
@@ -60,31 +69,61 @@ class Handler(BaseHTTPRequestHandler):
 
     def route(self):
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.path.startswith("/phase/"):
+            return self.start_phase(self.path.removeprefix("/phase/"))
+        self.server.phase.append(self.path)
+        if self.server.is_down:
+            return None  # which drops the connection
         routes = {
             "/api/repos/create": self.create,
             "/api/validate-yaml": lambda: self.reply({}),
             "/blobs/(?P<oid>.+)": self.put_blob,
             rf"/datasets/{REPO}\.git/info/lfs/objects/batch": self.offer_blobs,
             f"/api/{KIND}/{REPO}/preupload/.+": self.preupload,
-            f"/api/{KIND}/{REPO}/commit/.+": self.commit,
-            f"/api/{KIND}/{REPO}/paths-info/.+": self.paths_info,
-            f"/api/{KIND}/{REPO}/tree/[^/]+/?(?P<folder>.*)": self.tree,
-            f"/api/{KIND}/{REPO}(/revision/.+)?": self.info,
-            f"(/{KIND})?/{REPO}/resolve/[^/]+/(?P<path>.+)": self.download,
+            f"/api/{KIND}/{REPO}/commit/{REVISION}": self.commit,
+            f"/api/{KIND}/{REPO}/branch/(?P<name>.+)": self.branch,
+            f"/api/{KIND}/{REPO}/paths-info/{REVISION}": self.paths_info,
+            f"/api/{KIND}/{REPO}/tree/{REVISION}/?(?P<folder>.*)": self.tree,
+            f"/api/{KIND}/{REPO}(/revision/{REVISION})?": self.info,
+            f"(/{KIND})?/{REPO}/resolve/{REVISION}/(?P<path>.+)": self.download,
         }
         for pattern, answer in routes.items():
             if match := re.fullmatch(pattern, unquote(urlsplit(self.path).path)):
                 fields = match.groupdict()
                 if "kind" in fields:
                     self.id = fields.pop("kind") or "models", fields.pop("repo")
-                    if self.id not in self.server.repos:
+                    token = self.server.tokens.get(self.id[1], "")
+                    if self.id not in self.server.repos or token not in self.headers.get("Authorization", ""):
                         return self.reply({}, 404, X_Error_Code="RepoNotFound")
-                    self.files = self.server.repos[self.id]
-                    self.sha = digest(repr([(path, digest(data)) for path, data in self.files.items()]).encode())
+                    if not self.check_out(fields.pop("revision", None) or "main"):
+                        return self.reply({}, 404, X_Error_Code="RevisionNotFound")
                 return answer(**fields)
         return self.reply({}, 404)
 
     do_GET = do_HEAD = do_POST = do_PUT = route
+
+    def start_phase(self, name):
+        """Not the Hub's: a client names what it does next. In a phase called `offline...` nothing is answered."""
+        self.server.phase = self.server.requests[name] = []
+        self.server.is_down = name.startswith("offline")
+        self.reply({})
+
+    def check_out(self, revision):
+        """Find the files of a branch or a commit. A commit that is no branch's latest counts as main's."""
+        versions = {key[2]: files for key, files in self.server.branches.items() if key[:2] == self.id}
+        versions["main"] = self.server.repos[self.id]
+        if re.fullmatch("[0-9a-f]{40}", revision):
+            self.files = {commit_of(files): files for files in versions.values()}.get(revision, versions["main"])
+            self.sha = revision
+        elif revision in versions:
+            self.files, self.sha = versions[revision], commit_of(versions[revision])
+        else:
+            return False
+        return True
+
+    def branch(self, name):
+        self.server.branches.setdefault((*self.id, name), dict(self.files))
+        self.reply({})
 
     def create(self):
         asked = json.loads(self.body)
@@ -110,6 +149,10 @@ class Handler(BaseHTTPRequestHandler):
         self.reply({})
 
     def commit(self):
+        answer = {"commitUrl": f"{self.server.url}/{self.id[1]}/commit/{self.sha}", "commitOid": self.sha}
+        if "create_pr=1" in self.path:
+            self.files = self.server.branches[*self.id, "refs/pr/1"] = dict(self.files)
+            answer["pullRequestUrl"] = f"{self.server.url}/{self.id[1]}/discussions/1"
         for line in map(json.loads, self.body.splitlines()):
             value = line["value"]
             if line["key"] == "file":
@@ -118,7 +161,7 @@ class Handler(BaseHTTPRequestHandler):
                 self.files[value["path"]] = self.server.blobs[value["oid"]]
             elif line["key"] == "deletedFile":
                 del self.files[value["path"]]
-        self.reply({"commitUrl": f"{self.server.url}/{self.id[1]}/commit/{self.sha}", "commitOid": self.sha})
+        self.reply(answer)
 
     def info(self):
         self.reply({"id": self.id[1], "sha": self.sha, "siblings": [{"rfilename": path} for path in self.files]})

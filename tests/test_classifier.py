@@ -335,7 +335,7 @@ def test_more_labels_than_the_limit_are_refused():
         read_labelled(Dataset.from_dict({"series": [[1.0]] * 1001, "label": range(1001)}))
 
 
-def test_a_resumed_run_and_a_given_quantizer_give_the_same_model(root, monkeypatch):
+def test_a_resumed_run_and_a_given_quantizer_give_the_same_model(root, monkeypatch, like_windows):
     flags = ["--max_steps", 6, "--save_strategy", "steps", "--save_steps", 2, "--eval_strategy", "steps"]
     whole, _ = train(root, "whole", "gpt2", *flags)
     step = ClassifierTrainer.training_step

@@ -24,7 +24,7 @@ def same_weights(first, second):
 
 
 @pytest.mark.parametrize("decoder", ["flow", "paper"])
-def test_an_interrupted_run_resumes_to_the_weights_of_a_whole_one(decoder, tmp_path, monkeypatch):
+def test_an_interrupted_run_resumes_to_the_weights_of_a_whole_one(decoder, tmp_path, monkeypatch, like_windows):
     settings = {
         "decoder": decoder,
         "max_steps": 8,

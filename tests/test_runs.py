@@ -6,6 +6,7 @@ import torch
 from huggingface_hub import ModelCard
 from transformers import GPT2Config, GPT2LMHeadModel, Trainer, TrainerCallback, set_seed
 
+from hf_instructts import Refusal
 from hf_instructts.training.runs import (
     RunArguments,
     check_output_dir,
@@ -100,6 +101,13 @@ def test_the_card_has_metadata_and_neither_paths_nor_tokens(tmp_path):
     assert str(Path(tmp_path).parent) not in str(card) and "hf_secret" not in str(card)
 
 
+def test_a_token_has_no_abbreviation_and_is_hidden_wherever_it_stands(tmp_path):
+    with pytest.raises(Refusal, match=r"not used.*--hub_tok"):
+        arguments(tmp_path, "--hub_tok", "hf_secret")
+    flags = ["--hub-token=hf_secret", "--run_name", "as hf_secret"]
+    assert "train --run_name 'as TOKEN'\n" in card_for(arguments(tmp_path, *flags), flags).text
+
+
 def test_the_card_lists_several_data_sets_with_their_own_figures(tmp_path):
     @dataclass
     class Several(RunArguments):
@@ -109,6 +117,7 @@ def test_the_card_lists_several_data_sets_with_their_own_figures(tmp_path):
     keys = [f"{tmp_path}/heart beats test", "walks held-out folds"]
     card = ModelCard(str(card_for(parse_arguments([Several], argv, "train")[0], argv, keys)))
     found = [(result.dataset_name, result.dataset_split) for result in card.data.eval_results]
+    assert [result.dataset_type for result in card.data.eval_results] == ["heart-beats", "walks"]
     assert found == [("heart beats", "test"), ("walks", "held-out folds")] and str(tmp_path) not in str(card)
     assert "Data: `heart beats`, `walks`." in card.text and "| heart beats | test | accuracy | 0.5 |" in card.text
 

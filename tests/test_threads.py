@@ -2,10 +2,17 @@
 
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from threading import Barrier
 
 import numpy as np
+import pytest
+import torch
+from classifier_helpers import LABELS, TASK, untrained
 from transformers import PreTrainedModel, pipeline
+
+from hf_instructts import InstructTSEditor, InstructTSEditorConfig, InstructTSQuantizer, InstructTSQuantizerConfig
+from hf_instructts.models.classifier.configuration_classifier import Domain
 
 THREADS = 4
 SERIES = np.sin(np.arange(64) / 2) + np.arange(64) / 20
@@ -37,3 +44,31 @@ def test_the_ready_editor_is_safe_and_loads_in_silence(capfd, caplog):
     instructions = ["Remove the trend.", "Add 2 spikes.", "Add some noise.", "Double the seasonality."]
     assert_safe(lambda: pipeline("time-series-editing"), edits(instructions))
     assert capfd.readouterr() == ("", "") and not caplog.records
+
+
+@pytest.mark.parametrize("decoder", ["flow", "paper"])
+def test_a_trained_editor_is_safe(decoder, tmp_path):
+    torch.manual_seed(0)
+    encoder = str(Path(__file__).parent / "checkpoints/backbones/bert")
+    sizes = dict.fromkeys(("text_size", "embedding_size", "hidden_size", "length"), 16)
+    known = {"statements": ["rise", "fall"], "statement_attributes": [0, 0], "text_encoder": encoder}
+    InstructTSEditor(InstructTSEditorConfig(decoder=decoder, num_layers=1, **known, **sizes)).save_pretrained(tmp_path)
+    assert_safe(lambda: pipeline("time-series-editing", model=str(tmp_path)), edits(["detrend", "noisy", "walrus"]))
+
+
+def test_a_classifier_with_an_adapter_for_each_domain_is_safe(root, tmp_path):
+    model = untrained(root, LABELS, context_columns=["note"])
+    model.set_tuning("lora")
+    quantizer = InstructTSQuantizer(InstructTSQuantizerConfig(hidden_size=8))
+    model.add_domain(Domain("second", [1, 2], context_columns=["note"], projector_sizes=[8]), quantizer)
+    model.set_tuning("lora", domains=["second"])
+    for name, weight in model.named_parameters():
+        if "lora_B" in name:
+            torch.nn.init.normal_(weight)
+    model.save_pretrained(tmp_path)
+    calls = [
+        lambda classify, domain=domain, note=note: classify(SERIES, context=note, domain=domain)
+        for note in ("<BET>", "<end> a", "b", "c")
+        for domain in ("first", "second")
+    ]
+    assert_safe(lambda: pipeline(TASK, model=str(tmp_path)), calls)

@@ -3,9 +3,9 @@
 from typing import Any
 
 import gradio as gr
-from transformers import AutoConfig, pipeline
 
-from .. import READY_EDITOR, InstructTSClassifierConfig
+from .. import READY_EDITOR, TimeSeriesClassificationPipeline
+from ..pipelines.loading import load_pipeline
 from .classify_page import add_classify_page
 from .edit_page import add_edit_page
 from .uploads import MAX_UPLOAD_MB
@@ -15,12 +15,12 @@ _HOUR = 3600
 
 def build_app(model: str | None = None, device: str | None = None) -> gr.Blocks:
     """The page for a classifier or an editor, by folder or Hub id; by default for the ready editor."""
-    model = model or READY_EDITOR
+    pipeline = load_pipeline(model or READY_EDITOR, device)
     with gr.Blocks(title="hf_instructts", analytics_enabled=False, delete_cache=(_HOUR, 24 * _HOUR)) as app:
-        if isinstance(AutoConfig.from_pretrained(model), InstructTSClassifierConfig):
-            add_classify_page(pipeline("time-series-classification", model=model, device=device))
+        if isinstance(pipeline, TimeSeriesClassificationPipeline):
+            add_classify_page(pipeline)
         else:
-            add_edit_page(app, pipeline("time-series-editing", model=model, device=device))
+            add_edit_page(app, pipeline)
     return app
 
 

@@ -1,5 +1,6 @@
 """The classifying page."""
 
+import gc
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,14 @@ import pandas as pd
 from ..core.errors import Refusal
 from ..data.unlabelled import Item, Unlabelled
 from ..evaluation.edit_plot import outline
+from ..pipelines.classification import TimeSeriesClassificationPipeline
 from .problems import PROBLEMS, show_problem
 from .uploads import Upload
 
 _PLOTTED_CHANNELS = 12
 
 
-def add_classify_page(classify: Any) -> None:
+def add_classify_page(classify: TimeSeriesClassificationPipeline) -> None:
     """Lay the page out, and wire its controls to the pipeline `classify`."""
     config = classify.model.config
     domains = {name: config.domain(name).context_columns for name in config.answering}
@@ -80,8 +82,14 @@ def add_classify_page(classify: Any) -> None:
 
 def _read(path: str, context_columns: list[str], **options: Any) -> list[Item]:
     source = Unlabelled(path, context_columns, **options)
+    copies = source.cache_files
     try:
         return [item for batch in source.batches() for item in batch]
-    finally:
-        for copy in source.cache_files:  # an upload must not outlast the visit
+    except Refusal as refusal:
+        reason = str(refusal)  # its traceback would keep the copy mapped
+    finally:  # an upload must not outlast the visit, and Windows deletes no file while it is mapped
+        del source
+        for copy in copies:
+            gc.collect()
             Path(copy).unlink(missing_ok=True)
+    raise Refusal(reason)

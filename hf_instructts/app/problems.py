@@ -5,7 +5,9 @@ from typing import Any
 
 import gradio as gr
 
-PROBLEMS = (ValueError, OSError, ImportError)
+from ..core.errors import Refusal
+
+PROBLEMS = (Refusal, OSError, ImportError)  # the last for an extra that is not installed
 
 
 def show_problem(error: Exception, upload: str | None) -> Any:

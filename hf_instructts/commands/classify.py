@@ -7,13 +7,12 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 from tqdm import tqdm
-from transformers import AutoConfig, pipeline
-from transformers.utils import logging
 
 from ..core.errors import Refusal
 from ..data.unlabelled import Unlabelled
 from ..models.classifier.configuration_classifier import Domain, InstructTSClassifierConfig
 from ..models.classifier.implicit.features import load_function
+from ..pipelines.loading import load_pipeline
 from ..tables.writing import EXCEL, PARQUET, check_format, write_chunks
 from .common import naming, nearest_folder, refuse_to_overwrite
 
@@ -39,7 +38,8 @@ def run(
     check_format(target)
     for function in features or ():
         load_function(function)
-    settings = _choose_domain(model, domain)
+    classify = load_pipeline(model, device, "time-series-classification")
+    settings = _choose_domain(classify.model.config, model, domain)
     names = settings.context_columns if context_columns is None else context_columns
     rows = Unlabelled(input, names, as_typed=target.suffix.lower() not in (*PARQUET, *EXCEL, ".jsonl"), **options)
     if absent := [name for name in names if name not in rows.context_columns]:
@@ -48,9 +48,6 @@ def run(
             "Add it, or name the ones to use with --context-columns."
         )
     schema, total = _schema(rows.fields, settings), rows.check()
-
-    logging.disable_progress_bar()
-    classify = pipeline("time-series-classification", model=model, device=device)
     count = 0
 
     def frames() -> Iterator[pd.DataFrame]:
@@ -70,10 +67,7 @@ def run(
     print(f"Wrote {count:,} row{'s' * (count > 1)} to {target}")
 
 
-def _choose_domain(model: str, name: str | None) -> Domain:
-    config = AutoConfig.from_pretrained(model)
-    if not isinstance(config, InstructTSClassifierConfig):
-        raise Refusal(f"--model needs a classifier, and {model} is of type {config.model_type!r}.")
+def _choose_domain(config: InstructTSClassifierConfig, model: str, name: str | None) -> Domain:
     offered = config.answering
     if name not in offered and (name is not None or len(offered) != 1):
         raise Refusal(

@@ -4,11 +4,9 @@ import argparse
 import json
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from transformers import pipeline
 
 from ..core.errors import Refusal
 from ..data.columns import read_column, require_columns
@@ -17,6 +15,8 @@ from ..data.templates import load_paraphrases
 from ..evaluation.edit_suite import EditSuite
 from ..evaluation.editor_plots import plot_embedding_space, plot_strength_sweep
 from ..models.editor.modeling_editor import InstructTSEditor
+from ..pipelines.editing import TimeSeriesEditingPipeline
+from ..pipelines.loading import load_pipeline
 from ..training.editor.rows import as_windows, read_rows, split_rows
 
 PLOTTED_SERIES = 600
@@ -66,7 +66,7 @@ def main(argv: list[str] | None = None) -> None:
     args = build_parser().parse_args(argv)
     if args.max_edits < 1:
         raise Refusal(f"--max_edits must be at least 1, not {args.max_edits}.")
-    editor = pipeline("time-series-editing", model=args.model)
+    editor = load_pipeline(args.model, task="time-series-editing")
     if not isinstance(editor.model, InstructTSEditor):
         raise Refusal(f"{args.model} is not an editor from `instructts train editor`.")
     has_dtw = find_spec("dtaidistance") is not None
@@ -119,7 +119,9 @@ def _make_suite(args: argparse.Namespace, model: InstructTSEditor, dtw_reference
     )
 
 
-def _save_plots(editor: Any, suite: EditSuite, source: np.ndarray, instruction: str, folder: Path) -> None:
+def _save_plots(
+    editor: TimeSeriesEditingPipeline, suite: EditSuite, source: np.ndarray, instruction: str, folder: Path
+) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     plot_strength_sweep(editor, source, instruction).savefig(folder / "strength_sweep.png", dpi=120)
     for attribute, levels in enumerate(suite.held_out_levels.T):

@@ -1,18 +1,18 @@
 """What every checkpoint of the package has in common: a format version and strict loading."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
+from huggingface_hub import CommitInfo
 from safetensors import SafetensorError
 from transformers import PretrainedConfig, PreTrainedModel
 
 from .errors import Refusal
-from .pretrained import loading
+from .migrations import FORMAT_VERSION, check_format
+from .pretrained import loading, release_files
 from .remote_code import IS_INSTALLED, code_fields, export_code
-
-FORMAT_VERSION = 2
+from .uploading import upload_files
 
 
 class InstructTSConfig(PretrainedConfig):
@@ -25,12 +25,8 @@ class InstructTSConfig(PretrainedConfig):
     format_version: int = FORMAT_VERSION
 
     def __post_init__(self, **kwargs: Any) -> None:
-        if self.format_version > FORMAT_VERSION:
-            raise Refusal(
-                f"This checkpoint has format version {self.format_version}, and this release of hf_instructts reads "
-                f"up to version {FORMAT_VERSION}. Upgrade hf_instructts."
-            )
-        self.format_version = FORMAT_VERSION  # each config brings its own fields up to date
+        check_format(self.format_version)
+        self.format_version = FORMAT_VERSION
         # `pipeline` runs a checkpoint's own code whenever its config names some. The installed package needs none.
         if IS_INSTALLED:
             kwargs.pop("custom_pipelines", None)
@@ -49,6 +45,9 @@ class InstructTSConfig(PretrainedConfig):
 class InstructTSPreTrainedModel(PreTrainedModel):
     """Base of all models. A checkpoint that lacks a tensor is an error, where `transformers` would draw it afresh."""
 
+    series_per_batch = 64  # a pipeline's default
+    runs_on_apple_gpus = True
+
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
         wants_info = kwargs.pop("output_loading_info", False)
@@ -65,16 +64,17 @@ class InstructTSPreTrainedModel(PreTrainedModel):
                 f"The checkpoint {pretrained_model_name_or_path} is incomplete: it lacks {len(missing)} tensors, "
                 f"such as {missing[0]}."
             )
+        release_files(model)
         return (model, info) if wants_info else model
 
-
-@contextmanager
-def fetching(name: str) -> Iterator[None]:
-    """Wrap the loading of a pretrained model that a checkpoint refers to by name, to say what to fetch on failure."""
-    try:
-        yield
-    except OSError as error:
-        raise OSError(
-            f"Could not load the pretrained model {name!r}, which this checkpoint needs. "
-            f"With a network connection, run `hf download {name}` once to cache it."
-        ) from error
+    def _upload_modified_files(
+        self, working_dir: str | os.PathLike, repo_id: str, files_timestamps: dict[str, float], **options: Any
+    ) -> CommitInfo:
+        """Upload as `transformers` does, but with folders in folders too, which a bundled text encoder has."""
+        changed = [
+            file.relative_to(working_dir).as_posix()
+            for entry in Path(working_dir).iterdir()
+            if entry.stat().st_mtime > files_timestamps.get(entry.name, 0)
+            for file in (entry, *entry.rglob("*"))
+        ]
+        return upload_files(working_dir, changed, repo_id, **options)

@@ -9,6 +9,22 @@ Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
 
 
+class Turns:
+    """A re-entrant lock that can be pickled."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+
+    def __reduce__(self) -> tuple:
+        return Turns, ()
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, *error: object) -> None:
+        self._lock.release()
+
+
 class Once(Generic[Value]):
     """One value that is made on first use. A network kept here stays out of the module tree and of checkpoints."""
 

@@ -34,6 +34,11 @@ _MODELS = {
 _RELATIVE_IMPORT = re.compile(r"^( *from )(\.+)([\w.]*)(?= import )", re.MULTILINE)
 
 
+def task_of(model_type: str) -> str | None:
+    """The task of a model's pipeline, if it has one."""
+    return _MODELS[model_type][1]
+
+
 def code_fields(model_type: str) -> dict[str, Any]:
     """The fields of `config.json` that point to the exported code."""
     model, task = _MODELS[model_type]

@@ -46,8 +46,9 @@ class Series:
         if isinstance(source, pd.Series):
             return _like_column(values[0], source)
         if isinstance(source, torch.Tensor):
-            dtype = source.dtype if source.is_floating_point() else torch.float64
-            return torch.from_numpy(values).to(source.device, dtype).reshape(source.shape)
+            widest = torch.float32 if source.is_mps else torch.float64  # Apple's GPUs have no float64
+            dtype = source.dtype if source.is_floating_point() else widest
+            return torch.from_numpy(values).to(dtype).to(source.device).reshape(source.shape)
         if isinstance(source, np.ndarray):
             values = values.astype(source.dtype if source.dtype.kind == "f" else float, copy=False)
             values = values.reshape(source.shape)
@@ -119,7 +120,7 @@ def _as_array(source: Any) -> np.ndarray:
             raise Refusal(f"The DataFrame has no numeric column; its columns are {list(source.columns)}.")
         source = source.iloc[:, columns].to_numpy(float, na_value=np.nan).T
     elif isinstance(source, torch.Tensor):
-        source = source.detach().to("cpu", torch.complex128 if source.is_complex() else torch.float64).numpy()
+        source = source.detach().cpu().to(torch.complex128 if source.is_complex() else torch.float64).numpy()
     elif np.ma.isMaskedArray(source):
         source = np.ma.filled(source.astype(float), np.nan)
     try:

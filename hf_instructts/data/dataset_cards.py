@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from datasets import DatasetDict
-from huggingface_hub import DatasetCard, DatasetCardData, upload_file
+from huggingface_hub import DatasetCard, DatasetCardData, hf_hub_download, upload_file
 
 from ..core.errors import Refusal
 from .own_card import OwnCard, as_text
@@ -39,11 +39,16 @@ def save_with_card(dataset: DatasetDict, name: str | OwnCard, folder: str | Path
 
 def push_with_card(dataset: DatasetDict, name: str | OwnCard, repo_id: str, **options: Any) -> None:
     """Push a data set to the Hub, and then the card `name`. `options` go to `DatasetDict.push_to_hub`."""
-    text, token = _text(dataset, name), options.get("token")
-    repo_id = dataset.push_to_hub(repo_id, **options).repo_url.repo_id
-    metadata = DatasetCard.load(repo_id, token=token).data  # what `push_to_hub` wrote about files and features
-    card = str(_card(metadata, name, text)).encode()
-    upload_file(path_or_fileobj=card, path_in_repo="README.md", repo_id=repo_id, repo_type="dataset", token=token)
+    text = _text(dataset, name)
+    commit = dataset.push_to_hub(repo_id, **options)
+    target: dict[str, Any] = {
+        "repo_id": commit.repo_url.repo_id,
+        "repo_type": "dataset",
+        "revision": commit.pr_revision or options.get("revision"),
+        "token": options.get("token"),
+    }
+    written = DatasetCard.load(hf_hub_download(filename="README.md", **target))  # it lists the files and features
+    upload_file(path_or_fileobj=str(_card(written.data, name, text)).encode(), path_in_repo="README.md", **target)
 
 
 def _text(dataset: DatasetDict, name: str | OwnCard) -> str:

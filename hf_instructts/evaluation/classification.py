@@ -6,11 +6,14 @@ import numpy as np
 from sklearn.metrics import f1_score, roc_auc_score
 
 from ..data.labelled import LabelledSeries
+from ..pipelines.classification import TimeSeriesClassificationPipeline
 
 CALIBRATION_BINS = 15
 
 
-def predict_probabilities(classify: Any, rows: LabelledSeries, **kwargs: Any) -> np.ndarray:
+def predict_probabilities(
+    classify: TimeSeriesClassificationPipeline, rows: LabelledSeries, **kwargs: Any
+) -> np.ndarray:
     """Run a classification pipeline on `rows`, and return `(rows, labels)` in the order of `rows.labels`."""
     results = classify(rows.series, context=rows.contexts, **kwargs)
     by_label = [{entry["label"]: entry["score"] for entry in result} for result in results]

@@ -11,7 +11,9 @@ from ..core.errors import Refusal
 from ..data.columns import read_column, require_columns
 from ..data.conditions import Conditions, Description, find_conditions, read_descriptions, window_reader
 from ..data.series_column import SeriesColumn, read_series_column, sample_rows
+from ..models.editor.modeling_editor import InstructTSEditor
 from ..models.editor.text import sentence_key
+from ..pipelines.editing import TimeSeriesEditingPipeline
 from .edit_scores import delta_dtw, edit_error, made_kept, rats
 from .judge import JUDGED_ROWS, Judge
 
@@ -71,7 +73,7 @@ class EditSuite:
     def from_dataset(
         cls,
         dataset: DatasetDict,
-        model: Any,
+        model: InstructTSEditor,
         split: str = "test",
         *,
         series_column: str = "series",
@@ -98,7 +100,7 @@ class EditSuite:
         train: SeriesColumn,
         held_out: SeriesColumn,
         descriptions: Sequence[Description],
-        model: Any,
+        model: InstructTSEditor,
         by_column: bool = False,
         **kwargs: Any,
     ) -> "EditSuite":
@@ -123,7 +125,11 @@ class EditSuite:
         return [" ".join(text if text[-1] in ".!?" else f"{text}." for text in texts) for texts in said]
 
     def run(
-        self, pipeline: Any, instructions: Sequence[str] | None = None, from_noise: bool = False, **kwargs: Any
+        self,
+        pipeline: TimeSeriesEditingPipeline,
+        instructions: Sequence[str] | None = None,
+        from_noise: bool = False,
+        **kwargs: Any,
     ) -> list[np.ndarray]:
         """Make the edits. A refused one is the source itself, the same object.
 
@@ -172,7 +178,7 @@ class EditSuite:
         return np.where(best == len(self.conditions.statements), -1, best)
 
 
-def _is_understood(model: Any, instruction: str) -> bool:
+def _is_understood(model: InstructTSEditor, instruction: str) -> bool:
     try:
         model.read(instruction)
     except Refusal:

@@ -10,10 +10,16 @@ from sklearn.decomposition import PCA
 
 from ..core.errors import Refusal
 from ..core.series import read_series
+from ..models.editor.modeling_editor import InstructTSEditor
+from ..pipelines.editing import TimeSeriesEditingPipeline
 
 
 def plot_strength_sweep(
-    pipeline: Any, series: Any, instruction: str, strengths: Sequence[float] = (0.25, 0.5, 0.75, 1.0), **kwargs: Any
+    pipeline: TimeSeriesEditingPipeline,
+    series: Any,
+    instruction: str,
+    strengths: Sequence[float] = (0.25, 0.5, 0.75, 1.0),
+    **kwargs: Any,
 ) -> Figure:
     """Draw `series` in grey under its edit at each of `strengths`, a panel for each channel."""
     source = read_series(series).values
@@ -32,11 +38,11 @@ def plot_strength_sweep(
     return figure
 
 
-def plot_embedding_space(model: Any, series: Sequence[Any], texts: Sequence[str]) -> Figure:
+def plot_embedding_space(model: InstructTSEditor, series: Sequence[Any], texts: Sequence[str]) -> Figure:
     """Draw series as dots and their texts as triangles, in the plane that best separates the texts' series.
 
     Args:
-        model: An `InstructTSEditor`.
+        model: A trained editor.
         series: The series.
         texts: A sentence or description for each; series with the same text get one colour.
     """

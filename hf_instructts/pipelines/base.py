@@ -11,6 +11,8 @@ import pandas as pd
 from transformers import Pipeline
 from transformers.utils.logging import tqdm
 
+from ..core.base import InstructTSPreTrainedModel
+from ..core.devices import has_usable_accelerator
 from ..core.errors import Refusal
 from ..core.series import count_values, is_one_series
 
@@ -28,7 +30,13 @@ class SeriesPipeline(Pipeline):
 
     _load_processor = _load_image_processor = _load_video_processor = False
     _load_feature_extractor = _load_tokenizer = False
-    default_batch_size = 64
+
+    def __init__(self, model: InstructTSPreTrainedModel, **kwargs: Any) -> None:
+        if kwargs.get("device") is None and not has_usable_accelerator():
+            kwargs["device"] = "cpu"
+        super().__init__(model, **kwargs)
+        if self.device.type == "mps" and not model.runs_on_apple_gpus:
+            raise Refusal("This model needs operations that Apple's GPUs lack, such as float64. Use the device cpu.")
 
     def run_examples(
         self, inputs: Any, per_series: dict[str, Any], batch_size: int | None = None, **kwargs: Any
@@ -45,7 +53,7 @@ class SeriesPipeline(Pipeline):
         params = [{**old, **new} for old, new in zip(stored, self._sanitize_parameters(**kwargs), strict=True)]
         if is_one_series(inputs):
             return self._run_batch([_example(inputs, per_series)], *params)[0]
-        size = batch_size or self._batch_size or getattr(self.model, "series_per_batch", self.default_batch_size)
+        size = batch_size or self._batch_size or self.model.series_per_batch
         if not isinstance(size, Integral) or int(size) < 1:
             raise Refusal(f"`batch_size` must be a whole number from 1 up, not {size!r}.")
         results = self._run_stream(_examples(inputs, per_series), int(size), params)

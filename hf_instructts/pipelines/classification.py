@@ -2,12 +2,13 @@
 
 from typing import Any
 
-import torch
+import pandas as pd
 
 from ..core.errors import Refusal
 from ..core.grid import on_grid
 from ..core.series import read_series
 from ..models.classifier.implicit.features import check_features
+from ..models.classifier.modeling_classifier import InstructTSClassifier
 from .base import SeriesPipeline
 
 
@@ -20,11 +21,9 @@ class TimeSeriesClassificationPipeline(SeriesPipeline):
         [{'label': 'walking', 'score': 0.97}, {'label': 'walking upstairs', 'score': 0.02}, ...]
     """
 
-    def __init__(self, model: Any, **kwargs: Any) -> None:
+    def __init__(self, model: InstructTSClassifier, **kwargs: Any) -> None:
         if model.config.model_type != "instructts_classifier":
             raise Refusal(f"This pipeline needs a classifier, and the model is of type {model.config.model_type!r}.")
-        if kwargs.get("device") is None and torch.mps.is_available():
-            kwargs["device"] = "cpu"  # Apple's GPUs have no float64, which the quantizer uses
         super().__init__(model, **kwargs)
 
     def __call__(self, inputs: Any, context: Any = None, **kwargs: Any) -> Any:
@@ -44,7 +43,7 @@ class TimeSeriesClassificationPipeline(SeriesPipeline):
         """
         domain = kwargs.get("domain", self._forward_params.get("domain"))
         check_features(self.model.answerer(domain).domain.features)  # faults of the call, and of no one series
-        if hasattr(context, "columns"):  # a DataFrame, with a row for each series
+        if isinstance(context, pd.DataFrame):  # with a row for each series
             context = context.to_dict("records")
         features = getattr(inputs, "features", None) or {}  # a `ClassLabel` column is context by its names
         names = {column: feature.names for column, feature in features.items() if hasattr(feature, "int2str")}

@@ -6,29 +6,26 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, DynamicCache
+from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoModelForCausalLM, DynamicCache, PreTrainedModel
 from transformers.utils import logging
 
 from ...core.errors import Refusal
+from ...core.pretrained import load_config, load_model, loading
 
 
-def load_language_model(name: Any, num_layers: int | None, dtype: Any, **hub: Any) -> Any:
+def load_language_model(name: str, num_layers: int | None, dtype: torch.dtype, **hub: Any) -> PreTrainedModel:
     """Load a causal language model's first `num_layers` layers, or all of them for `None`."""
-    config = AutoConfig.from_pretrained(name, trust_remote_code=False, **hub)
+    config = load_config(name, **hub)
+    if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING:
+        raise Refusal(f"{name} is of type {config.model_type!r}, which is no causal language model.")
     text = config.get_text_config()
     if num_layers is not None and num_layers < text.num_hidden_layers:
         text.num_hidden_layers = num_layers
         if isinstance(vars(text).get("layer_types"), list):
             text.layer_types = text.layer_types[:num_layers]
-    with _quiet():  # it would list every tensor of the layers left out
-        model, info = AutoModelForCausalLM.from_pretrained(
-            name,
-            config=config,
-            dtype=dtype,
-            use_safetensors=True,
-            trust_remote_code=False,
-            output_loading_info=True,
-            **hub,
+    with loading(), _quiet():  # it would list every tensor of the layers left out
+        model, info = load_model(
+            AutoModelForCausalLM, name, config=config, dtype=dtype, output_loading_info=True, **hub
         )
     if missing := sorted(info["missing_keys"]):
         raise Refusal(f"The language model in {name} lacks {len(missing)} tensors, such as {missing[0]}.")
@@ -36,7 +33,11 @@ def load_language_model(name: Any, num_layers: int | None, dtype: Any, **hub: An
 
 
 def hidden_states(
-    model: Any, input_ids: torch.Tensor, embeddings: torch.Tensor, branch_ids: torch.Tensor, wanted: torch.Tensor
+    model: PreTrainedModel,
+    input_ids: torch.Tensor,
+    embeddings: torch.Tensor,
+    branch_ids: torch.Tensor,
+    wanted: torch.Tensor,
 ) -> torch.Tensor:
     """Run a batch that is padded on the right, with no more work than the wanted outputs need.
 
@@ -59,12 +60,13 @@ def hidden_states(
         return _one_row_per_branch(body, embeddings, branch_ids)[wanted]
     index = torch.arange(length, device=input_ids.device)
     starts = (wanted | (branch_ids > 0)).int().argmax(1, keepdim=True)  # of each row's tail, which runs in full
-    if model.training and _recomputes_activations(model):
+    if model.training and model.is_activation_checkpointing:  # such layers drop the cache
         starts = torch.zeros_like(starts)
     cached = int(starts.max())
     inputs: dict[str, Any] = {"use_cache": bool(cached)}
     if cached:
         cache = _KeysAndValues(model.config.get_text_config().num_hidden_layers)
+        # Architectures differ in what they call it.
         inputs["cache" if "cache" in inspect.signature(body.forward).parameters else "past_key_values"] = cache
         if shared := int((input_ids == input_ids[0]).all(0)[: int(starts.min())].cumprod(0).sum()):
             cache.fill(body, inputs_embeds=embeddings[:1, :shared], **inputs)
@@ -102,20 +104,22 @@ class _KeysAndValues(DynamicCache):
         super().__init__()
         self.last_layer, self.is_filling = num_layers - 1, False
 
-    def fill(self, body: Any, **inputs: Any) -> None:
+    def fill(self, body: PreTrainedModel, **inputs: Any) -> None:
         self.is_filling = True
         with suppress(_Filled):
             body(**inputs)
         self.is_filling = False
 
-    def update(self, key_states: Any, value_states: Any, layer_idx: int, *args: Any, **kwargs: Any) -> Any:
+    def update(
+        self, key_states: torch.Tensor, value_states: torch.Tensor, layer_idx: int, *args: Any, **kwargs: Any
+    ) -> Any:
         states = super().update(key_states, value_states, layer_idx, *args, **kwargs)
         if self.is_filling and layer_idx == self.last_layer:
             raise _Filled
         return states
 
 
-def _takes_any_mask(model: Any, length: int) -> bool:
+def _takes_any_mask(model: PreTrainedModel, length: int) -> bool:
     """False for recurrent layers, for positions built into the attention, and beyond a sliding window."""
     config = model.config.get_text_config()
     window = getattr(config, "sliding_window", None) or getattr(config, "window_size", None) or length
@@ -127,13 +131,7 @@ def _takes_any_mask(model: Any, length: int) -> bool:
     )
 
 
-def _recomputes_activations(model: Any) -> bool:
-    """Such layers drop the cache. `transformers` renamed the property in 5.23."""
-    renamed = hasattr(model, "is_activation_checkpointing")
-    return model.is_activation_checkpointing if renamed else model.is_gradient_checkpointing
-
-
-def _one_row_per_branch(body: Any, embeddings: torch.Tensor, branch_ids: torch.Tensor) -> torch.Tensor:
+def _one_row_per_branch(body: PreTrainedModel, embeddings: torch.Tensor, branch_ids: torch.Tensor) -> torch.Tensor:
     """The same result the slow way, which suits every causal model."""
     result = None
     for branch in range(1, max(1, int(branch_ids.max())) + 1):

@@ -1,10 +1,11 @@
 """Configuration of the classifier, and of each domain that it answers for."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from ...core.base import InstructTSConfig
 from ...core.errors import Refusal
+from ...core.migrations import migrate_domain
 
 TUNINGS = ("projector", "lora", "full")
 DEFAULT_TASK = "Classify the time series."
@@ -103,29 +104,28 @@ class InstructTSClassifierConfig(InstructTSConfig):
     hidden_size: int = 768
     text_vocab_size: int = 50257
     tuning: str = "projector"
-    domains: list[dict[str, Any]] | None = None
+    domains: list[dict[str, Any]] = field(default_factory=list)
 
     def __post_init__(self, **kwargs: Any) -> None:
         if self.tuning not in TUNINGS:
             raise Refusal(f"`tuning` must be one of {TUNINGS}, not {self.tuning!r}.")
-        # Format 1 lacks some fields; their defaults are what it meant.
-        self.domains = [asdict(Domain(**fields)) for fields in self.domains or []]
+        self.domains = [asdict(Domain(**migrate_domain(fields, self.format_version))) for fields in self.domains]
         super().__post_init__(**kwargs)
 
     @property
     def adapters(self) -> list[str]:
         """The names of the LoRA adapters, the shared one first."""
-        names = [SHARED_ADAPTER, *(domain["adapter"] for domain in self.domains or [])]
+        names = [SHARED_ADAPTER, *(domain["adapter"] for domain in self.domains)]
         return list(dict.fromkeys(names)) if self.tuning == "lora" else []
 
     @property
     def answering(self) -> list[str]:
         """The names of the domains that the model answers for."""
-        return [domain["name"] for domain in self.domains or [] if domain["answers"]]
+        return [domain["name"] for domain in self.domains if domain["answers"]]
 
     def domain_index(self, name: str | None = None) -> int:
         """The position of a domain. A model that has, or answers for, only one needs no name."""
-        names = [domain["name"] for domain in self.domains or []]
+        names = [domain["name"] for domain in self.domains]
         choices = self.answering or names
         if name is None and len(choices) == 1:
             return names.index(choices[0])
@@ -135,4 +135,8 @@ class InstructTSClassifierConfig(InstructTSConfig):
 
     def domain(self, name: str | None = None) -> Domain:
         """A domain's settings."""
-        return Domain(**(self.domains or [])[self.domain_index(name)])
+        return Domain(**self.domains[self.domain_index(name)])
+
+    def update_domain(self, name: str | None, **fields: Any) -> None:
+        """Change fields of a domain."""
+        self.domains[self.domain_index(name)] = asdict(replace(self.domain(name), **fields))

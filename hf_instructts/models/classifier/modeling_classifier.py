@@ -4,29 +4,33 @@ import os
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import nn
 from torch.nn import functional as F
-from transformers import AutoTokenizer
+from transformers import PreTrainedModel, PreTrainedTokenizerFast
 from transformers import initialization as init
 from transformers.modeling_outputs import CausalLMOutput
-from transformers.utils import CONFIG_NAME, cached_file
 
 from ...core.base import InstructTSPreTrainedModel
+from ...core.caches import Memo, Turns
 from ...core.errors import Refusal
+from ...core.pretrained import cached_commit, load_tokenizer
 from ...core.series import read_series
 from ..quantizer.configuration_quantizer import InstructTSQuantizerConfig
 from ..quantizer.modeling_quantizer import InstructTSQuantizer
+from .adapter import unwrapped
 from .answers import generate_sentences, score_candidates
 from .backbone import hidden_states, load_language_model
 from .configuration_classifier import Domain, InstructTSClassifierConfig
 from .implicit.features import describe_series
 from .prompt import IGNORED, MARKERS, Prompter
 from .storage import export_stock_model, load_parts, save_parts
-from .tuning import choose_adapter, set_tuning
+from .tuning import choose_adapter, tune_language_model
+
+SAMPLED_EMBEDDINGS = 4096  # rows enough to measure their size
+KEPT_PROMPTERS = 256
 
 
 class Projector(nn.Sequential):
@@ -49,6 +53,7 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
 
     config_class = InstructTSClassifierConfig
     supports_gradient_checkpointing = True
+    runs_on_apple_gpus = False
     _keep_in_fp32_modules_strict = InstructTSQuantizer._keep_in_fp32_modules_strict
     embedding_scale: torch.Tensor
 
@@ -56,14 +61,15 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
         super().__init__(config)
         self.quantizers: Any = nn.ModuleList()
         self.projectors = nn.ModuleList()
-        for fields in config.domains or []:
+        for fields in config.domains:
             self._add_modules(Domain(**fields), InstructTSQuantizer(InstructTSQuantizerConfig(**fields["quantizer"])))
         self.markers = nn.Parameter(torch.empty(len(MARKERS), config.hidden_size))
         # The size of the text embeddings. Added rows are learned at unit size, so one learning rate suits any model.
         self.register_buffer("embedding_scale", torch.ones(()))
-        self.language_model: Any = None  # attached after loading, as it is stored apart
-        self.tokenizer: Any = None
-        self._prompters: dict[int, Prompter] = {}
+        self.language_model: PreTrainedModel = None  # attached after loading, as it is stored apart
+        self.tokenizer: PreTrainedTokenizerFast = None
+        self._prompters: Memo[int, Prompter] = Memo(KEPT_PROMPTERS)
+        self._turns = Turns()  # threads share the active adapter
         self.post_init()
 
     def _init_weights(self, module: nn.Module) -> None:
@@ -77,21 +83,21 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
     def from_backbone(cls, name: str, num_layers: int | None = None) -> "InstructTSClassifier":
         """Start from the first `num_layers` layers of a pretrained causal language model, with no domain yet."""
         language_model = load_language_model(name, num_layers, torch.float32)
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        tokenizer = load_tokenizer(name)
         if tokenizer.eos_token_id is None or MARKERS[0] in tokenizer.get_vocab():
             raise Refusal(f"The tokenizer of {name} must have an end token, and no {MARKERS[0]} yet.")
-        is_on_hub = not os.path.exists(name)
+        commit = cached_commit(name)
         table = language_model.get_input_embeddings()
         config = InstructTSClassifierConfig(
-            backbone=name if is_on_hub else None,
-            backbone_revision=Path(cached_file(name, CONFIG_NAME)).parent.name if is_on_hub else None,
+            backbone=name if commit else None,
+            backbone_revision=commit,
             num_layers=language_model.config.get_text_config().num_hidden_layers,
             hidden_size=table.embedding_dim,
             text_vocab_size=len(tokenizer),
             **{name: getattr(tokenizer, name) for name in ("bos_token_id", "eos_token_id", "pad_token_id")},
         )
         model = cls(config)
-        model.embedding_scale.fill_(table.weight[:4096].std().item())
+        model.embedding_scale.fill_(table.weight[:SAMPLED_EMBEDDINGS].std().item())
         tokenizer.add_tokens(list(MARKERS), special_tokens=True)
         model.language_model, model.tokenizer = language_model.requires_grad_(False), tokenizer
         return model.eval()
@@ -113,9 +119,8 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
 
     def update_domain(self, name: str | None, **fields: Any) -> None:
         """Change fields of a domain."""
-        index = self.config.domain_index(name)
-        self.config.domains[index] = asdict(replace(self.config.domain(name), **fields))
-        self._prompters.pop(index, None)
+        self.config.update_domain(name, **fields)
+        self._prompters.clear()
 
     def set_tuning(self, tuning: str, lora_rank: int = 16, domains: Sequence[str] | None = None) -> None:
         """Choose what trains beside the projectors of `domains`: nothing, a LoRA adapter, or the whole language model.
@@ -124,14 +129,21 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
         nothing to keep them by: they then stop answering, and keep their tokens.
         """
         names = [fields["name"] for fields in self.config.domains]
-        set_tuning(self, tuning, lora_rank, names if domains is None else domains)
+        trained = names if domains is None else domains
+        self.language_model = tune_language_model(self.language_model, self.config, tuning, lora_rank, trained)
+        self._prompters.clear()
+        self.markers.requires_grad_(set(self.config.answering) <= set(trained))
+        for name, projector in zip(names, self.projectors, strict=True):
+            projector.requires_grad_(name in trained)
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
         """Load a checkpoint with its tokenizer, its language model and its adapters."""
         loaded = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
         model = loaded[0] if isinstance(loaded, tuple) else loaded
-        load_parts(model, str(pretrained_model_name_or_path), kwargs)
+        name, markers = str(pretrained_model_name_or_path), model.markers
+        model.tokenizer, language_model = load_parts(model.config, name, markers.dtype, kwargs)
+        model.language_model = language_model.to(markers.device).eval()
         model.quantizers.requires_grad_(False)
         return loaded
 
@@ -139,7 +151,7 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
         """Save everything but a frozen language model that is on the Hub."""
         weights = kwargs.pop("state_dict", None) or self.state_dict()
         if is_main_process:
-            save_parts(self, save_directory)
+            save_parts(self.config, self.tokenizer, self.language_model, save_directory)
         own = {name: weight for name, weight in weights.items() if not name.startswith("language_model.")}
         super().save_pretrained(save_directory, is_main_process=is_main_process, state_dict=own, **kwargs)
 
@@ -150,12 +162,12 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
         """
         adapters = self.config.adapters
         adapter = self.config.domain(domain).adapter if len(adapters) > 1 else next(iter(adapters), None)
-        export_stock_model(self, save_directory, adapter)
+        export_stock_model(self.tokenizer, self.language_model, adapter, self.added_embeddings(), save_directory)
 
     @property
-    def causal_lm(self) -> Any:
+    def causal_lm(self) -> PreTrainedModel:
         """The `transformers` model inside any peft wrapper."""
-        return self.language_model.get_base_model() if self.config.tuning == "lora" else self.language_model
+        return unwrapped(self.language_model, self.config)
 
     def quantizer(self, domain: str | None = None) -> InstructTSQuantizer:
         """A domain's quantizer."""
@@ -164,10 +176,11 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
     def prompter(self, domain: str | None = None) -> Prompter:
         """The writer of a domain's prompts."""
         index = self.config.domain_index(domain)
-        if index not in self._prompters:
-            limit = getattr(self.causal_lm.config.get_text_config(), "max_position_embeddings", None)
-            self._prompters[index] = Prompter(self.config.domain(domain), self.tokenizer, limit)
-        return self._prompters[index]
+        return self._prompters.get([index], lambda _: {index: self._new_prompter(domain)})[index]
+
+    def _new_prompter(self, domain: str | None) -> Prompter:
+        limit = getattr(self.causal_lm.config.get_text_config(), "max_position_embeddings", None)  # not all have one
+        return Prompter(self.config.domain(domain), self.tokenizer, limit)
 
     def answerer(self, domain: str | None = None) -> Prompter:
         """`prompter`, or a `Refusal` if the model is not trained to answer for the domain."""
@@ -265,7 +278,9 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
 
         A candidate's probability is that of generating it when only candidates may be generated.
         """
-        return score_candidates(self, self.answerer(domain), prompts)
+        return score_candidates(
+            self.hidden_states, self.causal_lm.get_output_embeddings(), self.answerer(domain), prompts
+        )
 
     def probabilities(self, prompts: Sequence[list[int]], domain: str | None = None) -> torch.Tensor:
         """Calibrated probabilities of shape `(batch, labels)`."""
@@ -280,17 +295,18 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
     @torch.no_grad()
     def sentences(self, prompts: Sequence[list[int]], domain: str | None = None) -> list[str]:
         """The answer to each prompt in words, generated greedily over the whole vocabulary."""
-        return generate_sentences(self, self.answerer(domain), prompts)
+        return generate_sentences(self.hidden_states, self.logits, self.markers.device, self.answerer(domain), prompts)
 
     def hidden_states(self, input_ids: torch.Tensor, branch_ids: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
         """The language model's `(wanted, hidden_size)` outputs for `(batch, length)` tokens, branches and booleans."""
-        choose_adapter(self, input_ids)
         table, is_added = self.causal_lm.get_input_embeddings(), input_ids >= self.config.text_vocab_size
         needed, rows = (input_ids[is_added] - self.config.text_vocab_size).unique(return_inverse=True)
         text = table(input_ids.masked_fill(is_added, 0))
         codes = F.embedding(rows, self.added_embeddings(needed)) * getattr(table, "embed_scale", 1)  # as in Gemma
         embeddings = text.index_put((is_added,), codes.to(text.dtype))
-        return hidden_states(self.causal_lm, input_ids, embeddings, branch_ids, wanted)
+        with self._turns:
+            choose_adapter(self.language_model, self.config, input_ids)
+            return hidden_states(self.causal_lm, input_ids, embeddings, branch_ids, wanted)
 
     def logits(self, hidden: torch.Tensor, tokens: torch.Tensor | None = None) -> torch.Tensor:
         """Logits of all tokens, or of ascending `tokens`. Added tokens' output rows are their embeddings."""

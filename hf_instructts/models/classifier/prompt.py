@@ -1,6 +1,7 @@
 """A domain's prompts and answers, as token ids."""
 
 import math
+import threading
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from transformers import PreTrainedTokenizerFast
 
 from ...core.errors import Refusal
 from .configuration_classifier import Domain
@@ -18,6 +20,8 @@ MARKERS = ("<BET>", "<EET>")
 MISSING = "unknown"
 IGNORED = -100
 MAX_CONTEXT_CHARACTERS = 200_000
+REMEMBERED_TEXTS = 4096
+_TOKENIZING = threading.Lock()  # each call sets on the shared tokenizer whether special tokens are text
 Features = Mapping[str, str] | None
 
 
@@ -81,11 +85,12 @@ class Prompter:
     question repeats its label's summary code, which the model would take long to learn to pick out of the prompt.
     """
 
-    def __init__(self, domain: Domain, tokenizer: Any, max_length: int | None) -> None:
+    def __init__(self, domain: Domain, tokenizer: PreTrainedTokenizerFast, max_length: int | None) -> None:
         self.domain, self.tokenizer, self.max_length = domain, tokenizer, max_length
         self.markers = tokenizer.convert_tokens_to_ids(list(MARKERS))
-        self.start = [token for token in tokenizer("a").input_ids[:1] if token == tokenizer.bos_token_id]
-        self._encode = lru_cache(4096)(self._tokenize)
+        with _TOKENIZING:
+            self.start = [token for token in tokenizer("a").input_ids[:1] if token == tokenizer.bos_token_id]
+        self._encode = lru_cache(REMEMBERED_TEXTS)(self._tokenize)
         names = [str(label) for label in domain.labels]
         self.label_list = ("; " if any("," in name for name in names) else ", ").join(names)
         if domain.multi_label:
@@ -220,7 +225,9 @@ class Prompter:
         return [self._encode(before), self._encode(after + self.ending)]
 
     def _tokenize(self, text: str) -> tuple[int, ...]:
-        return tuple(self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False))
+        with _TOKENIZING:
+            ids = self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
+        return tuple(ids)
 
     def _plan(self) -> ScoringPlan:
         following: dict[tuple[int, ...], list[int]] = {}

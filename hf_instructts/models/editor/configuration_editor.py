@@ -22,7 +22,7 @@ class InstructTSEditorConfig(InstructTSConfig):
         decoder: `"flow"`, a conditional rectified flow, or `"paper"`, the editing paper's two-token transformer.
         length: The number of points that the networks see at once.
         num_channels: The number of channels of a series.
-        units: How values are scaled, as `editor_units.fit_units` returns it. Empty for no scaling.
+        units: How values are scaled, as `units.fit_units` returns it. Empty for no scaling.
         statements: What the descriptions say, a sentence for each level of each attribute.
         statement_attributes: The attribute of each statement, from 0. Statements of one attribute exclude each other.
         statement_flows: The flow network that knows each statement: 0, or one added by few-shot tuning.

@@ -23,6 +23,11 @@ HEAD_SIZE = 32
 KERNEL = 7
 
 
+def as_condition(levels: Tensor, num_statements: int) -> Tensor:
+    """The 0/1 vectors `(batch, statements)` of `(batch, attributes)` statement indices, -1 for unsaid."""
+    return (levels[..., None] == torch.arange(num_statements, device=levels.device)).any(1).float()
+
+
 def _zero_linear(inputs: int, outputs: int) -> nn.Linear:
     layer = nn.Linear(inputs, outputs)
     nn.init.zeros_(layer.weight)

@@ -14,13 +14,13 @@ from ...core.base import InstructTSPreTrainedModel
 from ...core.errors import Refusal
 from ...edits.requests import EditRequest, EditResult
 from .configuration_editor import InstructTSEditorConfig
-from .decoding import WINDOWS_PER_PASS, edit_by_flow, edit_by_paper
+from .decoding import WINDOWS_PER_PASS, FlowEditing, edit_by_paper
 from .encoders import InstructionEncoder, SeriesEncoder, StatementHead
-from .flow import Flow
+from .flow import Flow, as_condition
 from .jobs import plan, with_gaps
 from .paper import TwoTokenDecoder, contrastive_loss
-from .reading import read_instructions
-from .text import BUNDLED, SentenceVectors, spelling_vectors
+from .reading import Likeness, read_instructions
+from .text import BUNDLED, SentenceVectors, bundled_encoder, spelling_vectors
 from .units import Units
 from .windows import first_windows
 
@@ -52,6 +52,7 @@ class InstructTSEditor(InstructTSPreTrainedModel):
     config_class = InstructTSEditorConfig
     main_input_name = "series"
     accepts_loss_kwargs = False
+    runs_on_apple_gpus = False
 
     def __init__(self, config: InstructTSEditorConfig) -> None:
         super().__init__(config)
@@ -69,25 +70,21 @@ class InstructTSEditor(InstructTSPreTrainedModel):
         # The mean sentence vector of each statement's phrasings: what "far from all it knows" is measured from.
         self.register_buffer("statement_vectors", torch.zeros(len(config.statements), config.text_size))
         self.units = Units.from_config(config.units, config.num_channels)
-        self._sentence_vectors: SentenceVectors | None = None
+        # The frozen text encoder is no submodule, so it is neither trained nor saved with the weights.
+        self.sentence_vectors = SentenceVectors(config.text_encoder or "", config.text_encoder_revision)
         self.post_init()
 
     def _init_weights(self, module: torch.nn.Module) -> None:
         """Keep each layer's own initialisation."""
 
-    @property
-    def sentence_vectors(self) -> SentenceVectors:
-        """The frozen text encoder. It is no submodule, so it is neither trained nor saved with the weights."""
-        if self._sentence_vectors is None:
-            config = self.config
-            self._sentence_vectors = SentenceVectors(
-                config.text_encoder, config.text_encoder_revision, self.name_or_path
-            )
-        return self._sentence_vectors
-
-    @sentence_vectors.setter
-    def sentence_vectors(self, vectors: SentenceVectors | None) -> None:
-        self._sentence_vectors = vectors
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: str | os.PathLike, *args: Any, **kwargs: Any) -> Any:
+        """Load a checkpoint, and fetch the text encoder that it may hold."""
+        loaded = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
+        model = loaded[0] if isinstance(loaded, tuple) else loaded
+        if model.config.text_encoder == BUNDLED:
+            model.sentence_vectors = SentenceVectors(bundled_encoder(str(pretrained_model_name_or_path), kwargs))
+        return loaded
 
     def save_pretrained(self, save_directory: str | os.PathLike, *args: Any, **kwargs: Any) -> None:
         """Save the model. A text encoder from a local folder is copied in, so that the checkpoint can be moved."""
@@ -180,7 +177,13 @@ class InstructTSEditor(InstructTSPreTrainedModel):
         Raises:
             Refusal: If a sentence is far from all that the editor was trained on, or contradicts another.
         """
-        return read_instructions(self, [instruction])[instruction]
+        return read_instructions(self.config, self._compare, [instruction])[instruction]
+
+    def _compare(self, sentences: list[str]) -> Likeness:
+        similarities = self.sentence_vectors(sentences, self.device) @ self.statement_vectors.float().cpu().numpy().T
+        if self.config.decoder == "paper":
+            return similarities, None
+        return similarities, self.head(self.embed_text(sentences))[..., :-1].exp().cpu().numpy()
 
     @torch.no_grad()
     def edit(self, requests: list[EditRequest]) -> list[EditResult]:
@@ -190,21 +193,20 @@ class InstructTSEditor(InstructTSPreTrainedModel):
                 return self.eval().edit(requests)
             finally:
                 self.train()
-        said = read_instructions(self, [request.instruction for request in requests])
+        said = read_instructions(self.config, self._compare, [request.instruction for request in requests])
         spaced = [with_gaps(request, self.config.length) for request in requests]
         jobs = [plan(request, self.config) for request, _ in spaced]
         if self.config.decoder == "paper":
-            results = edit_by_paper(self, jobs)
+            text = self.embed_text([request.instruction for request in requests])
+            results = edit_by_paper(self.decoder, self.embed_windows, text, self.units, jobs)
         else:
-            results = edit_by_flow(self, jobs, [said[request.instruction] for request in requests])
+            editing = FlowEditing(
+                self.config, self.flows, self.jumps, self.head, self.embed_windows, self.units, self.device
+            )
+            results = editing.edit(jobs, [said[request.instruction] for request in requests])
         pairs = zip(results, spaced, strict=True)
         return [EditResult(result.values[:, places], result.applied) for result, (_, places) in pairs]
 
-    def draw_levels(self, seed: int) -> np.ndarray:
-        """A statement for each attribute, for what an instruction to generate leaves open."""
-        random, attributes = np.random.default_rng(seed), np.array(self.config.statement_attributes)
-        return np.array([random.choice(np.flatnonzero(attributes == a)) for a in range(self.config.num_attributes)])
-
     def condition(self, levels: Tensor) -> Tensor:
         """The 0/1 vectors `(batch, statements)` of `(batch, attributes)` statement indices, -1 for unsaid."""
-        return (levels[..., None] == torch.arange(len(self.config.statements), device=levels.device)).any(1).float()
+        return as_condition(levels, len(self.config.statements))

@@ -1,7 +1,6 @@
 """Which statements an instruction makes to a trained editor, or why it is refused."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -12,13 +11,19 @@ from .text import sentence_key, split_sentences
 
 PLAUSIBLE = 0.02  # a reading with a lower probability is no reading
 EXAMPLES_SHOWN = 6
+# What the networks make of sentences: their `(sentences, statements)` cosines with the statements and, for the flow,
+# the `(sentences, attributes, statements)` probabilities that they make each.
+Likeness = tuple[np.ndarray, np.ndarray | None]
 
 
-def read_instructions(model: Any, instructions: Sequence[str]) -> dict[str, np.ndarray]:
+def read_instructions(
+    config: InstructTSEditorConfig, compare: Callable[[list[str]], Likeness], instructions: Sequence[str]
+) -> dict[str, np.ndarray]:
     """What `InstructTSEditor.read` gives for each instruction. Their new sentences are encoded together."""
-    config = model.config
     sentences = {text: split_sentences(text) or [text] for text in dict.fromkeys(instructions)}
-    readings = _read_sentences(model, list(dict.fromkeys(part for parts in sentences.values() for part in parts)))
+    readings = _read_sentences(
+        config, compare, list(dict.fromkeys(part for parts in sentences.values() for part in parts))
+    )
     said = {}
     for text, parts in sentences.items():
         if parts := [part for part in parts if part in readings]:
@@ -28,9 +33,10 @@ def read_instructions(model: Any, instructions: Sequence[str]) -> dict[str, np.n
     return said
 
 
-def _read_sentences(model: Any, sentences: list[str]) -> dict[str, np.ndarray]:
+def _read_sentences(
+    config: InstructTSEditorConfig, compare: Callable[[list[str]], Likeness], sentences: list[str]
+) -> dict[str, np.ndarray]:
     """The `(attributes, statements)` probabilities of each sentence; for the paper's decoder, of the known ones."""
-    config = model.config
     known = {sentence_key(statement): index for index, statement in enumerate(config.statements)}
     readings = {}
     for sentence in sentences:
@@ -41,10 +47,9 @@ def _read_sentences(model: Any, sentences: list[str]) -> dict[str, np.ndarray]:
         return readings
     if not config.text_encoder:
         raise _refusal(config, new[0])
-    similarities = model.sentence_vectors(new, model.device) @ model.statement_vectors.float().cpu().numpy().T
+    similarities, probabilities = compare(new)
     is_refused = similarities.max(1) < config.refusal_similarity
-    if config.decoder == "flow":
-        probabilities = model.head(model.embed_text(new))[..., :-1].exp().cpu().numpy()
+    if probabilities is not None:
         is_refused |= probabilities.max((1, 2)) < PLAUSIBLE
         readings.update(zip(new, probabilities, strict=True))
     if is_refused.any():

@@ -4,16 +4,23 @@ import os
 import re
 import zlib
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import torch
 from huggingface_hub import snapshot_download
 
-from ...core.base import fetching
+from ...core.caches import Memo, Once
+from ...core.pretrained import hub_arguments, load_named, release_files
+
+if TYPE_CHECKING:
+    from sentence_transformers import SentenceTransformer
 
 BUNDLED = "./text_encoder"  # an encoder from a local folder travels inside the checkpoint, under this name
 SPELLING_SIZE = 2048
 CACHE_SIZE = 50_000
+MODULES_NAME = "modules.json"  # without it, sentence-transformers would guess how to pool
 
 _BOUNDARY = re.compile(r"(?<=[.!?])(?<!\bvs\.)(?<!\b\w\.\w\.)\s+|[;\n。]+")
 _ASSIGNMENTS = re.compile(r",\s*(?=[\w ]+=)")
@@ -51,38 +58,46 @@ def spelling_vectors(texts: Sequence[str]) -> np.ndarray:
     return vectors
 
 
+def bundled_encoder(checkpoint: str, options: dict[str, Any]) -> str:
+    """The folder of the encoder inside a checkpoint, fetched with the checkpoint's `from_pretrained` options."""
+    inside = PurePosixPath(options.get("subfolder") or "", BUNDLED)
+    if not os.path.isdir(checkpoint):
+        revision, hub = options.get("revision"), hub_arguments(options)
+        checkpoint = snapshot_download(checkpoint, revision=revision, allow_patterns=f"{inside}/*", **hub)
+    return str(Path(checkpoint, inside).absolute())
+
+
 class SentenceVectors:
-    """A frozen sentence-transformers model that is loaded on first use and never asked about a text twice.
+    """A frozen sentence-transformers model that is loaded on first use, and remembers the texts that it has met.
 
     Args:
-        name: A Hub id, a folder, or `BUNDLED`.
+        name: A Hub id or a folder.
         revision: The Hub commit to use.
-        checkpoint: The folder or Hub id in which to find a `BUNDLED` model.
     """
 
-    def __init__(self, name: str, revision: str | None = None, checkpoint: str = "") -> None:
-        self.name, self.revision, self.checkpoint = name, revision, checkpoint
-        self._model: Any = None
-        self._cache: dict[str, np.ndarray] = {}
+    def __init__(self, name: str, revision: str | None = None) -> None:
+        self.name, self.revision = name, revision
+        self._model: Once[SentenceTransformer] = Once()
+        self._vectors: Memo[str, np.ndarray] = Memo(CACHE_SIZE)
 
     @property
-    def model(self) -> Any:
-        if self._model is None:
-            from sentence_transformers import SentenceTransformer  # slow to import
+    def model(self) -> "SentenceTransformer":
+        return self._model.get(self._load)
 
-            with fetching(self.name):
-                path = self.name
-                if self.name == BUNDLED:
-                    folder = self.checkpoint
-                    path = os.path.join(folder if os.path.isdir(folder) else snapshot_download(folder), BUNDLED)
-                self._model = SentenceTransformer(path, revision=self.revision, device="cpu")
-        return self._model
+    def _load(self) -> "SentenceTransformer":
+        from sentence_transformers import SentenceTransformer  # slow to import
 
-    def __call__(self, texts: Sequence[str], device: Any = "cpu") -> np.ndarray:
+        options = {"revision": self.revision, "device": "cpu", "model_kwargs": {"use_kernels": False}}
+        model = load_named(SentenceTransformer, self.name, [MODULES_NAME], **options)
+        release_files(model)
+        return model
+
+    def __call__(self, texts: Sequence[str], device: torch.device | str = "cpu") -> np.ndarray:
         """Unit vectors of shape `(texts, text_size)`."""
-        if len(self._cache) > CACHE_SIZE:
-            self._cache.clear()
-        if new := [text for text in dict.fromkeys(texts) if text not in self._cache]:
+
+        def encode(new: list[str]) -> dict[str, np.ndarray]:
             vectors = self.model.encode(new, normalize_embeddings=True, device=str(device), show_progress_bar=False)
-            self._cache.update(zip(new, np.asarray(vectors, np.float32), strict=True))
-        return np.stack([self._cache[text] for text in texts])
+            return dict(zip(new, np.asarray(vectors, np.float32), strict=True))
+
+        vectors = self._vectors.get(texts, encode)
+        return np.stack([vectors[text] for text in texts])

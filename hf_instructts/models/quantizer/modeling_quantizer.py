@@ -51,6 +51,7 @@ class InstructTSQuantizer(InstructTSPreTrainedModel):
 
     config_class = InstructTSQuantizerConfig
     main_input_name = "values"
+    runs_on_apple_gpus = False
     # Every float tensor, and no other: an integer buffer that matched would be cast as well.
     _keep_in_fp32_modules_strict = [
         *("encoder", "decoder", "codebook", "thresholds", "change_scale", "step_starts", "step_widths"),

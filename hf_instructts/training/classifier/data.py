@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from datasets import Dataset, DatasetDict
-from transformers import AutoConfig, HfArgumentParser
+from transformers import HfArgumentParser
 
 from ...core.errors import Refusal
+from ...core.pretrained import load_config
 from ...data.labelled import LabelledSeries, labels_in, load_labelled_dataset, read_label_cells, read_labelled
 from ...models.classifier.configuration_classifier import MLP_SIZES, Domain
 from ...models.classifier.implicit.features import check_features, feature_settings
+from ...models.quantizer.configuration_quantizer import InstructTSQuantizerConfig
 from ..labelled_arguments import ColumnArguments, QuantizerArguments
 from ..quantizer.summary import MAX_LABEL_CODES
 from ..runs.card import public_name
@@ -48,8 +50,8 @@ class DomainData:
         """Whether one summary code will hold each answer of a new domain, for the language model to put in words."""
         has_summary = self.shape.learn_from_labels
         if self.options.quantizer:
-            config = AutoConfig.from_pretrained(self.options.quantizer, trust_remote_code=False)
-            has_summary = bool(getattr(config, "num_summary_codes", 0))
+            config = load_config(self.options.quantizer)
+            has_summary = isinstance(config, InstructTSQuantizerConfig) and config.num_summary_codes > 0
         shares_codes = self.domain.multi_label and len(self.domain.labels) > MAX_LABEL_CODES
         return has_summary and not shares_codes and not self.domain.text_names
 
@@ -89,7 +91,7 @@ def naming(name: str, is_one_of_several: bool) -> Iterator[None]:
     """Say which of several domains a `Refusal` is about."""
     try:
         yield
-    except ValueError as error:
+    except Refusal as error:
         if not is_one_of_several:
             raise
         raise Refusal(f"Domain {name!r}: {error}") from error
@@ -162,8 +164,9 @@ def _choose_columns(given: DomainColumnArguments, stored: Domain | None, present
     """The columns that the flags name, or else those that the domain was trained with, or else the defaults."""
     earlier: dict[str, Any] = {}
     if stored is not None:
-        fitted_on = stored.quantizer.get("fitted_on") or {}  # format 1 has the names only here
-        names = {name: getattr(stored, name) or fitted_on.get(name) for name in ("label_column", "group_column")}
+        fitted_on = stored.quantizer.get("fitted_on") or {}  # a run without labels leaves them to the quantizer
+        label_column = stored.label_column or fitted_on.get("label_column")
+        names = {"label_column": label_column, "group_column": stored.group_column}
         earlier = {name: column for name, column in names.items() if column in present}
         earlier["context_columns"] = stored.context_columns
     return ColumnArguments(**earlier | {name: value for name, value in asdict(given).items() if value is not None})

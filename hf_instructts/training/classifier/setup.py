@@ -6,11 +6,12 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
-from transformers import AutoConfig, AutoModel, set_seed
+from transformers import set_seed
 from transformers.utils import logging
 from trl.trainer.utils import disable_dropout_in_model
 
 from ...core.errors import Refusal
+from ...core.pretrained import load_config
 from ...data.columns import refuse_rows
 from ...data.labelled import LabelledSeries, read_labelled
 from ...data.splits import hold_out
@@ -19,6 +20,7 @@ from ...models.classifier.modeling_classifier import InstructTSClassifier
 from ...models.classifier.prompt import Prompter
 from ...models.quantizer.configuration_quantizer import InstructTSQuantizerConfig
 from ...models.quantizer.modeling_quantizer import InstructTSQuantizer
+from ...pipelines.loading import load_checkpoint
 from ..labelled_arguments import QuantizerArguments
 from ..quantizer import QuantizerTrainingArguments, train_quantizer
 from ..quantizer.summary import question_codes, remember_rows
@@ -85,9 +87,9 @@ def start_run(
         [*classes, DomainArguments, DomainColumnArguments, QuantizerArguments], argv, command
     )
     check_output_dir(args)
-    config = AutoConfig.from_pretrained(backbone.model_name_or_path, trust_remote_code=False)
+    config = load_config(backbone.model_name_or_path)
     base = config if isinstance(config, InstructTSClassifierConfig) else None
-    known = [base.domain(fields["name"]) for fields in base.domains or []] if base else []
+    known = [base.domain(fields["name"]) for fields in base.domains] if base else []
     domains = read_domains(args.dataset_name, listed, tuple(shared), known, needs_labels=answers)
     sizes = _settle_schedule(args, backbone.tuning, [default_steps(data) for data in domains])
 
@@ -127,7 +129,7 @@ def _start_model(
     if base is not None:
         if layers and layers != base.num_layers:
             raise Refusal(f"--num_layers is {layers}, and the checkpoint to go on from has {base.num_layers}.")
-        model = InstructTSClassifier.from_pretrained(backbone.model_name_or_path)
+        model = load_checkpoint(backbone.model_name_or_path, "--model_name_or_path", InstructTSClassifier)
     else:
         if layers is None:
             layers = 1 if answers and len(domains) == 1 and domains[0].only_names_a_code() else 2
@@ -155,9 +157,7 @@ def _add_domain(
     if resumed is not None and any(fields["name"] == name for fields in resumed.config.domains):
         quantizer = resumed.quantizer(name)
     elif options.quantizer:
-        quantizer = AutoModel.from_pretrained(options.quantizer, trust_remote_code=False)
-        if not isinstance(quantizer, InstructTSQuantizer):
-            raise Refusal(f"--quantizer {options.quantizer} is a {type(quantizer).__name__}, not a quantizer.")
+        quantizer = load_checkpoint(options.quantizer, "--quantizer", InstructTSQuantizer)
         _remember_format_1_rows(quantizer.to(args.device), data)
     else:
         with tempfile.TemporaryDirectory() as folder:
@@ -194,7 +194,7 @@ def _remember_format_1_rows(quantizer: InstructTSQuantizer, data: DomainData) ->
         return
     fitted_on = {"labels": data.domain.labels, **quantizer.config.fitted_on}
     fingerprint, fitted = fitted_on.pop("fingerprint"), None
-    with suppress(ValueError):  # other rows need not have those columns
+    with suppress(Refusal):  # other rows need not have those columns
         fitted = read_labelled(data.dataset["train"], **fitted_on, multi_label=quantizer.config.multi_label)
     if fitted is not None and fitted.fingerprint() == fingerprint:
         remember_rows(quantizer, fitted)

@@ -1,7 +1,7 @@
 """TRL's `SFTTrainer`, set up for the classifier."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from itertools import chain
 from typing import Any
 
@@ -9,17 +9,20 @@ import numpy as np
 import pyarrow.compute as pc
 import torch
 from datasets import Dataset, concatenate_datasets
-from transformers import EarlyStoppingCallback
+from transformers import EarlyStoppingCallback, TrainingArguments
 from trl import SFTConfig, SFTTrainer
 
 from ...core.errors import Refusal
 from ...models.classifier.modeling_classifier import InstructTSClassifier
 from ...models.classifier.prompt import IGNORED
 from ..runs import RunArguments
+from ..runs.flags import refuse_flags
 from .examples import collate
 
 VALIDATION_EXAMPLES = 128  # of each domain
 COMMON_TOKENS = 1024  # tokenizers number the commonest first
+# What TRL adds to `TrainingArguments` is about loading a model and preparing text.
+TEXT_FLAGS = sorted({flag.name for flag in fields(SFTConfig)} - {flag.name for flag in fields(TrainingArguments)})
 
 
 @dataclass
@@ -51,24 +54,18 @@ class ClassifierTrainingArguments(RunArguments, SFTConfig):
     max_length: int | None = field(default=None, metadata={"help": "Unused: a prompt is never cut."})
 
     def __post_init__(self) -> None:
+        refuse_flags(self, TEXT_FLAGS, "the classifier writes its own prompts, whole and apart, and has its own loss")
         self.dataset_name = [self.dataset_name] if isinstance(self.dataset_name, str) else self.dataset_name
         if self.vocabulary_stride < 1:
             raise Refusal(f"--vocabulary_stride must be at least 1, not {self.vocabulary_stride}.")
         if self.early_stopping_patience:
             self.load_best_model_at_end, self.metric_for_best_model = True, "loss"
-        if self.gradient_checkpointing is None and not getattr(self, "activation_checkpointing", None):
-            # Off unless asked for, under whichever name this version of transformers has.
-            setattr(
-                self,
-                "activation_checkpointing" if hasattr(self, "activation_checkpointing") else "gradient_checkpointing",
-                False,
-            )
-        if self.packing or self.padding_free or self.max_length is not None:
-            raise Refusal("--packing, --padding_free and --max_length do not apply: prompts are kept whole and apart.")
-        self.dataset_kwargs = {"skip_prepare_dataset": True}
-        self.prediction_loss_only, self.label_names = True, ["labels"]
+        if self.gradient_checkpointing is None:  # TRL would turn it on
+            self.activation_checkpointing: bool = bool(self.activation_checkpointing)
+        self.prediction_loss_only = True
         self.ddp_broadcast_buffers = False  # they are the frozen quantizers'
         super().__post_init__()
+        self.dataset_kwargs, self.label_names = {"skip_prepare_dataset": True}, ["labels"]
 
     @property
     def step_size(self) -> int:
@@ -129,7 +126,11 @@ class ClassifierTrainer(SFTTrainer):
         model.__dict__.pop("forward", None)  # TRL's fused head, which would bypass the projector
 
     def compute_loss(
-        self, model: Any, inputs: dict, return_outputs: bool = False, num_items_in_batch: Any = None
+        self,
+        model: torch.nn.Module,
+        inputs: dict,
+        return_outputs: bool = False,
+        num_items_in_batch: torch.Tensor | int | None = None,
     ) -> Any:
         counts = self._token_counts() if model.training and self.args.vocabulary_stride > 1 else None
         outputs = model(**inputs, token_counts=counts, num_items_in_batch=num_items_in_batch)
@@ -158,6 +159,9 @@ class ClassifierTrainer(SFTTrainer):
     def create_model_card(self, *args: Any, **kwargs: Any) -> None:
         """Write none along the way: a card in `output_dir` describes a finished model."""
 
+    def _send_telemetry(self) -> None:
+        """TRL would report each run to the Hub."""
+
     def _token_counts(self) -> torch.Tensor:
         """The step's sample of the vocabulary, whose logits would otherwise be most of a shallow model's work."""
         counts, stride = torch.zeros(len(self.is_always_scored)), self.args.vocabulary_stride
@@ -168,7 +172,7 @@ class ClassifierTrainer(SFTTrainer):
         seed = self.args.seed if self.args.data_seed is None else self.args.data_seed
         return DomainSampler(self.domain_sizes, self.args.step_size, seed)
 
-    def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:
+    def _load_from_checkpoint(self, resume_from_checkpoint: str, model: torch.nn.Module | None = None) -> None:
         # A checkpoint is several folders, where `Trainer` expects one file.
         self.model.load_state_dict(InstructTSClassifier.from_pretrained(resume_from_checkpoint).state_dict())
 

@@ -15,6 +15,7 @@ from ...data.series_column import sample_rows
 from ...evaluation.edit_suite import EditSuite
 from ...models.editor.modeling_editor import InstructTSEditor
 from ...pipelines.editing import TimeSeriesEditingPipeline
+from ...pipelines.loading import load_checkpoint
 from ..editor_arguments import EditorArguments
 from ..runs import check_output_dir, parse_arguments, save_run, train_or_resume
 from ..runs.card import build_model_card, public_name
@@ -51,8 +52,8 @@ def train_editor(
     windows = as_windows(splits["train"], args, args.window_length)
     train = read_rows(windows, "train", args)
     if args.model_name_or_path:
-        base = InstructTSEditor.from_pretrained(args.model_name_or_path, dtype=torch.float32).to(args.device)
-        trainer = few_shot_trainer(base, train, args)
+        base = load_checkpoint(args.model_name_or_path, "--model_name_or_path", InstructTSEditor, dtype=torch.float32)
+        trainer = few_shot_trainer(base.to(args.device), train, args)
     else:
         if "validation" in splits:
             validation = read_rows(as_windows(splits["validation"], args, args.window_length), "validation", args)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from huggingface_hub import try_to_load_from_cache
 from torch import Tensor
 
+from ...core.pretrained import cached_commit
 from ...data.conditions import Conditions, find_conditions, window_reader
 from ...data.templates import load_paraphrases
 from ...models.editor.configuration_editor import MAX_LENGTH, InstructTSEditorConfig
@@ -59,10 +59,7 @@ def new_editor(train: Rows, validation: Rows, args: EditorArguments) -> tuple[In
         return InstructTSEditor(config).to(args.device), conditions
     remember_paraphrases(config, args)
     config.text_size = vectors(UNRELATED, args.device).shape[1]
-    if not Path(vectors.name).exists() and isinstance(
-        cached := try_to_load_from_cache(vectors.name, "config.json"), str
-    ):
-        config.text_encoder_revision = Path(cached).parent.name
+    config.text_encoder_revision = vectors.revision = cached_commit(vectors.name)
     model = InstructTSEditor(config).to(args.device)
     model.sentence_vectors = vectors
     means = mean_vectors(model, conditions.phrasings)

@@ -10,7 +10,7 @@ import torch
 from ...core.errors import Refusal
 from ...data.conditions import Description, distinct
 from ...edits.requests import EditRequest
-from ...models.editor.decoding import SOLVER_STEPS
+from ...models.editor.decoding import SOLVER_STEPS, draw_levels
 from ...models.editor.modeling_editor import InstructTSEditor
 from ...models.editor.text import sentence_key, spelling_vectors
 from ..editor_arguments import EditorArguments
@@ -119,7 +119,7 @@ def _with_statements(base: InstructTSEditor, new: Mapping[str, int]) -> Instruct
 
 def _replay(base: InstructTSEditor, num_attributes: int, seed: int) -> tuple[list[np.ndarray], np.ndarray]:
     """Series that `base` generates under random known statements, and their levels."""
-    levels = np.stack([base.draw_levels(seed + index) for index in range(REPLAYED)])
+    levels = np.stack([draw_levels(base.config, seed + index) for index in range(REPLAYED)])
     config = base.config
     path = torch.randn(REPLAYED, config.num_channels, config.length).expand(len(config.knots), -1, -1, -1)
     with torch.no_grad():

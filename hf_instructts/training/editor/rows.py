@@ -1,10 +1,7 @@
-"""A user's data set as checked rows of series and descriptions, read alike for training and for scoring.
+"""A user's data set as checked rows of series and descriptions, read alike for training and for scoring."""
 
-`args` is an `EditorArguments`, or anything else with its column flags.
-"""
-
+from argparse import Namespace
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from datasets import Dataset
@@ -15,6 +12,7 @@ from ...data.conditions import Description, read_descriptions
 from ...data.series_column import SeriesColumn, read_series_column
 from ...data.splits import hold_out, hold_out_by_columns
 from ...data.windows import cut_windows
+from ..editor_arguments import EditorArguments
 
 START = "__start__"  # the column of the positions of a long table's windows
 WINDOWS_PER_STRETCH = 4
@@ -32,7 +30,7 @@ class Rows:
         return Rows(self.series.select(rows), [self.descriptions[row] for row in rows])
 
 
-def as_windows(dataset: Dataset, args: Any, length: int | None) -> Dataset:
+def as_windows(dataset: Dataset, args: EditorArguments | Namespace, length: int | None) -> Dataset:
     """A long table cut into windows of `length`, or any other data set, with columns spelled as the flags are."""
     single = [args.series_column, args.text_column, args.time_column, args.id_column, args.group_column]
     dataset = with_names(dataset, [*single, *(args.value_columns or ()), *(args.attribute_columns or ())])
@@ -52,7 +50,7 @@ def as_windows(dataset: Dataset, args: Any, length: int | None) -> Dataset:
     )
 
 
-def read_rows(dataset: Dataset, split: str, args: Any) -> Rows:
+def read_rows(dataset: Dataset, split: str, args: EditorArguments | Namespace) -> Rows:
     """Read one split from `as_windows`, naming any bad rows."""
     column = "series" if args.value_columns else args.series_column
     if column not in dataset.column_names:
@@ -64,7 +62,9 @@ def read_rows(dataset: Dataset, split: str, args: Any) -> Rows:
     return Rows(read_series_column(dataset, column, split), descriptions)
 
 
-def split_rows(dataset: Dataset, args: Any, length: int | None) -> tuple[np.ndarray, np.ndarray]:
+def split_rows(
+    dataset: Dataset, args: EditorArguments | Namespace, length: int | None
+) -> tuple[np.ndarray, np.ndarray]:
     """The rows of a train split from `as_windows` to learn from, and those to validate on. They share no point."""
     strata = args.attribute_columns[0] if args.attribute_columns else None  # free text would be a stratum a row
     columns = {"groups": args.group_column, "times": args.time_column, "strata": strata}

@@ -11,7 +11,7 @@ from torch.utils.data import RandomSampler
 from transformers import Trainer
 
 from ...models.editor.decoding import SOLVER_STEPS, WINDOWS_PER_PASS
-from ...models.editor.modeling_editor import InstructTSEditor
+from ...models.editor.modeling_editor import InstructTSEditor, InstructTSEditorOutput
 from ...models.editor.paper import balancing_weight
 from ..editor_arguments import EditorArguments
 from .examples import Examples
@@ -103,7 +103,9 @@ class EditorTrainer(Trainer):
         self.lr_scheduler: Any = torch.optim.lr_scheduler.LambdaLR(optimizer or self.optimizer, factor)
         return self.lr_scheduler
 
-    def compute_loss(self, model: Any, inputs: list[int], return_outputs: bool = False, **kwargs: Any) -> Any:
+    def compute_loss(
+        self, model: torch.nn.Module, inputs: list[int], return_outputs: bool = False, **kwargs: Any
+    ) -> Any:
         if model.training:
             rows = self.accelerator.gather(torch.tensor(inputs, device=self.args.device)).tolist()
             first = self.args.process_index * len(inputs)
@@ -115,10 +117,14 @@ class EditorTrainer(Trainer):
         return (outputs.loss, outputs) if return_outputs else outputs.loss
 
     @torch.no_grad()
-    def prediction_step(self, model: Any, inputs: list[int], *args: Any, **kwargs: Any) -> tuple[Tensor, None, None]:
+    def prediction_step(
+        self, model: torch.nn.Module, inputs: list[int], *args: Any, **kwargs: Any
+    ) -> tuple[Tensor, None, None]:
         return self.compute_loss(model, inputs), None, None
 
-    def _losses(self, model: Any, examples: Examples, rows: list[int], share: slice) -> Any:
+    def _losses(
+        self, model: torch.nn.Module, examples: Examples, rows: list[int], share: slice
+    ) -> InstructTSEditorOutput:
         steps_in = self.state.global_step - self.second_phase_start
         if self.editor.config.decoder == "flow" and model.training and steps_in >= 0:
             return model(**self._sample_paths(steps_in, len(rows)), share=share)
@@ -185,7 +191,7 @@ class EditorTrainer(Trainer):
     def floating_point_ops(self, inputs: list[int]) -> int:
         return 0
 
-    def _follow_paper_schedule(self, steps_in: int, outputs: Any) -> None:
+    def _follow_paper_schedule(self, steps_in: int, outputs: InstructTSEditorOutput) -> None:
         if self.is_tuning:  # few-shot tuning has a fixed weight
             return
         if steps_in == 0:
@@ -193,6 +199,7 @@ class EditorTrainer(Trainer):
         if steps_in == min(
             UNWEIGHTED_EPOCHS * self.epoch_steps, (self.args.max_steps - self.second_phase_start) // 10
         ):
+            assert outputs.alignment_loss is not None and outputs.decoder_loss is not None
             losses = self.accelerator.reduce(
                 torch.stack([outputs.alignment_loss, outputs.decoder_loss]).detach(), "mean"
             )

@@ -5,21 +5,21 @@ A recipe is `parse_arguments`, `check_output_dir`, its own data and trainer, `tr
 
 import hashlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import torch
-from huggingface_hub import ModelCard, create_repo, upload_folder
+from huggingface_hub import ModelCard, create_repo
 from tqdm import tqdm
-from transformers import PreTrainedModel, Trainer, TrainerCallback, TrainingArguments
+from transformers import PreTrainedModel, Trainer, TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 from transformers.trainer_utils import rotate_checkpoints
-from trl import TrlParser
 
+from ...core.devices import has_usable_accelerator
 from ...core.errors import Refusal
-from .card import command_flags
+from ...core.uploading import ensure_branch, upload_files
 from .files import (
     complete_checkpoints,
     finish_saving,
@@ -29,6 +29,17 @@ from .files import (
     staged,
     write_errors,
 )
+from .flags import UNUSED_FLAGS, parse_arguments, refuse_flags
+
+__all__ = [
+    "RunArguments",
+    "check_output_dir",
+    "last_checkpoint",
+    "parse_arguments",
+    "report",
+    "save_run",
+    "train_or_resume",
+]
 
 _DECIDE_THE_RESULT = (
     "learning_rate max_steps num_train_epochs seed data_seed train_batch_size world_size gradient_accumulation_steps "
@@ -57,16 +68,17 @@ class RunArguments(TrainingArguments):
     save_steps: float = field(default=0.2, metadata={"help": "Steps between checkpoints, or a share of all steps."})
     save_total_limit: int | None = field(default=2, metadata={"help": "How many checkpoints to keep while training."})
     remove_unused_columns: bool = field(default=False, metadata={"help": "Drop columns that the model does not take."})
+    logging_nan_inf_filter: bool = field(default=False, metadata={"help": "Unused: it would hide a diverged run."})
 
     def __post_init__(self) -> None:
-        # Apple's GPUs have no float64, which the models use.
-        self.use_cpu: bool = self.use_cpu or not torch.accelerator.is_available() or torch.mps.is_available()
+        for reason, names in UNUSED_FLAGS.items():
+            refuse_flags(self, names.split(), reason)
+        self.use_cpu: bool = self.use_cpu or not has_usable_accelerator()
         if self.bf16 is None:
             on_cuda = not self.use_cpu and torch.cuda.is_available()
             self.bf16 = on_cuda and not self.fp16 and torch.cuda.is_bf16_supported(including_emulation=False)
         if self.use_cpu:
             self.dataloader_pin_memory = False
-        self.logging_nan_inf_filter = False  # the filter would hide a diverged run
         # `Trainer` would push while it trains, pickled arguments included. `save_run` uploads the finished model.
         self.uploads: bool = self.push_to_hub
         self.push_to_hub: bool = False
@@ -74,35 +86,10 @@ class RunArguments(TrainingArguments):
         self._n_gpu = min(self.n_gpu, 1)  # several GPUs are for `accelerate launch`, never `nn.DataParallel`
 
 
-def parse_arguments(classes: Sequence[type], argv: Sequence[str] | None, prog: str) -> tuple[Any, ...]:
-    """Fill one instance of each dataclass from flags, over the values of `--config FILE.yaml`.
-
-    Args:
-        classes: Dataclasses, one of them a `RunArguments`.
-        argv: The flags. `None` reads the command line.
-        prog: The command's name, such as `"instructts train editor"`, for its help.
-    """
-    flags = [
-        part
-        for flag in command_flags(argv)
-        for part in (flag.split("=", 1) if flag.startswith("--config=") else [flag])
-    ]
-    if flags[-1:] == ["--config"]:
-        raise Refusal("--config needs the path of a YAML file.")
-    parser = TrlParser(list(classes), prog=prog, epilog="--config FILE.yaml sets any of these; flags take precedence.")
-    parser.set_defaults(output_dir="")  # `None` would turn into a folder name
-    parsed = parser.parse_args_and_config(flags)
-    run = next(arguments for arguments in parsed if isinstance(arguments, RunArguments))
-    for name in ("dataset_name", "output_dir"):
-        if not getattr(run, name):
-            raise Refusal(f"--{name} is required.")
-    return tuple(parsed)
-
-
 def check_output_dir(args: RunArguments) -> None:
     """Refuse, before any work is done, to replace a finished model or somebody's README unasked.
 
-    With `--push_to_hub` the repo is made now, so that a missing login does not come to light after training.
+    With `--push_to_hub` the repo and its branch are made now, so that a missing login shows before training.
     """
     folder = Path(args.output_dir)
     if folder.is_file():
@@ -115,6 +102,7 @@ def check_output_dir(args: RunArguments) -> None:
         args.hub_model_id = create_repo(
             name, token=args.hub_token, private=args.hub_private_repo, exist_ok=True
         ).repo_id
+        ensure_branch(args.hub_model_id, args.hub_revision, args.hub_token)
 
 
 class _AlreadyTrained(Exception):
@@ -127,30 +115,36 @@ class RunGuard(TrainerCallback):
     def __init__(self, trainer: Trainer, run_id: str) -> None:
         self.accelerator, self.run_id, self.limit = trainer.accelerator, run_id, trainer.args.save_total_limit
 
-    def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+    def on_train_begin(self, args: RunArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
         if 0 < state.max_steps <= state.global_step:
             raise _AlreadyTrained
 
-    def on_pre_optimizer_step(self, args: Any, state: Any, control: Any, model: Any, **kwargs: Any) -> None:
+    def on_pre_optimizer_step(
+        self, args: RunArguments, state: TrainerState, control: TrainerControl, model: PreTrainedModel, **kwargs: Any
+    ) -> None:
         # Clipping spreads a NaN to every gradient, so one of them tells. All processes hold the same gradients.
         gradient = next((weight.grad for weight in model.parameters() if weight.grad is not None), None)
         control.should_log |= not args.fp16 and gradient is not None and not gradient.sum().isfinite()
 
-    def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, float], **kwargs: Any) -> None:
+    def on_log(
+        self, args: RunArguments, state: TrainerState, control: TrainerControl, logs: dict[str, float], **kwargs: Any
+    ) -> None:
         for name in ("loss", "grad_norm", "train_loss"):
             # fp16 overflows its gradients on purpose, to find its loss scale.
             if not math.isfinite(float(logs.get(name, 0))) and not (args.fp16 and name == "grad_norm"):
                 raise _diverged(args, f"{name} is {logs[name]} by step {state.global_step}")
 
-    def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+    def on_step_end(self, args: RunArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
         control.should_log |= control.should_save  # so that a diverged model is never saved over a sound one
 
-    def on_train_end(self, args: Any, state: Any, control: Any, model: Any, **kwargs: Any) -> None:
+    def on_train_end(
+        self, args: RunArguments, state: TrainerState, control: TrainerControl, model: PreTrainedModel, **kwargs: Any
+    ) -> None:
         for name, weight in model.named_parameters():
             if weight.requires_grad and not weight.isfinite().all():
                 raise _diverged(args, f"the last step left {name} not finite")
 
-    def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+    def on_save(self, args: RunArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
         self.accelerator.wait_for_everyone()  # each process writes its random state
         if args.should_save:
             mark_checkpoint(Path(args.output_dir, f"checkpoint-{state.global_step}"), self.run_id)
@@ -208,8 +202,7 @@ def save_run(model: PreTrainedModel, args: RunArguments, card: ModelCard) -> Non
             saved = [path.relative_to(folder).as_posix() for path in folder.rglob("*")]
         remove_checkpoints(args.output_dir)
         if args.uploads:
-            target = {"repo_id": args.hub_model_id, "revision": args.hub_revision, "token": args.hub_token}
-            upload_folder(folder_path=args.output_dir, allow_patterns=saved, **target)
+            upload_files(args.output_dir, saved, args.hub_model_id, revision=args.hub_revision, token=args.hub_token)
 
 
 def report(args: RunArguments, metrics: Mapping[str, Mapping[str, float]]) -> None:

@@ -2,17 +2,18 @@
 
 import math
 import os
+import re
 import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
+from transformers import TrainingArguments
 
 
 def build_model_card(
-    args: Any,
+    args: TrainingArguments,
     *,
     command: str,
     argv: Sequence[str] | None,
@@ -43,7 +44,7 @@ def build_model_card(
     given = args.dataset_name or "unnamed"
     datasets = [public_name(str(one)) for one in (given if isinstance(given, list | tuple) else [given])]
     results = [
-        EvalResult(task, dataset, dataset, metric, round(float(value), 4), dataset_split=split)
+        EvalResult(task, _as_id(dataset), dataset, metric, round(float(value), 4), dataset_split=split)
         for key, figures in metrics.items()
         for dataset, split in [_dataset_and_split(key, datasets)]
         for metric, value in figures.items()
@@ -56,7 +57,7 @@ def build_model_card(
         base_model=base_model if base_model and not os.path.exists(base_model) else None,
         eval_results=results or None,
     )
-    flags = [_public_flag(flag) for flag in _without_token(command_flags(argv))]
+    flags = [_public_flag(flag) for flag in _without_token(command_flags(argv), args.hub_token)]
     table = [["Data", "Split", "Metric", "Value"], ["---"] * 4]
     table += [[row.dataset_name, row.dataset_split or "", row.metric_type, f"{row.metric_value:g}"] for row in results]
     rows = [f"| {' | '.join(cells[len(datasets) == 1 :])} |" for cells in table]
@@ -91,12 +92,21 @@ def _dataset_and_split(key: str, datasets: list[str]) -> tuple[str, str]:
     return name or ", ".join(datasets), key.removeprefix(f"{name} ")
 
 
+def _as_id(name: str) -> str:
+    """A data set's name in the form of an id. The Hub rejects a card with anything else as `dataset.type`."""
+    if re.fullmatch(r"([\w-]+/)?[\w.-]+", name, re.ASCII):
+        return name
+    return re.sub(r"[^\w.-]+", "-", name, flags=re.ASCII).strip("-") or "unnamed"
+
+
 def _public_flag(flag: str) -> str:
     name, equals, value = flag.partition("=") if flag.startswith("--") else ("", "", flag)
     return name + equals + (value and public_name(value))
 
 
-def _without_token(flags: list[str]) -> list[str]:
-    secret = ("--hub_token", "--hub-token")
+def _without_token(flags: list[str], token: str | None) -> list[str]:
+    """Leave out the token's flag, and hide its value wherever else it stands."""
+    names = ("--hub_token", "--hub-token")
     pairs = zip(["", *flags], flags, strict=False)
-    return [flag for before, flag in pairs if before not in secret and not flag.startswith(secret)]
+    kept = [flag for before, flag in pairs if before not in names and not flag.startswith(names)]
+    return [flag.replace(token, "TOKEN") for flag in kept] if token else kept

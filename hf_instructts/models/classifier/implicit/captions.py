@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import sqlite3
+import threading
 from contextlib import closing
 from functools import lru_cache
 from pathlib import Path
@@ -12,16 +13,25 @@ from typing import Any
 import numpy as np
 import torch
 from huggingface_hub import cached_assets_path, constants
-from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
-from transformers.utils import CONFIG_NAME, cached_file
+from transformers import (
+    MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
+    AutoModelForImageTextToText,
+    AutoProcessor,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+    ProcessorMixin,
+)
 
+from ....core.devices import has_usable_accelerator
 from ....core.errors import Refusal
+from ....core.pretrained import TOKENIZER_FILES, cached_commit, load_config, load_model, load_named
 from .plot import plot_series
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 QUESTION = "Describe the shape of the line in one sentence."
 MAX_GUIDE = 300  # characters of the task, and of the context, that guide a caption
 CLOSE_CALL = 1e-3  # a gap between two logits, well above what the rounding of a batch moves them by
+_CAPTIONING = threading.Lock()  # threads share the model, its processor and Matplotlib's fonts
 
 
 def caption_settings(model: str = "") -> dict[str, Any]:
@@ -29,19 +39,20 @@ def caption_settings(model: str = "") -> dict[str, Any]:
     model = model or DEFAULT_MODEL
     folder = Path(model).expanduser()
     model = str(folder.resolve()) if folder.is_dir() else model
-    config = AutoConfig.from_pretrained(model, trust_remote_code=False)
-    if type(config) not in AutoModelForImageTextToText._model_mapping:
+    config = load_config(model)
+    if type(config) not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
         raise Refusal(f"Captions need an image-text-to-text model, and {model} is a {config.model_type} model.")
-    revision = _digest(folder) if folder.is_dir() else Path(cached_file(model, CONFIG_NAME)).parent.name
+    revision = _digest(folder) if folder.is_dir() else cached_commit(model)
     return {"model": model, "revision": revision, "question": QUESTION, "max_new_tokens": 32, "image_size": 512}
 
 
 class Captioner:
     """Captions batches of series. Each batch is stored when it is done, so an interrupted run loses at most one."""
 
-    def __init__(self, settings: dict[str, Any], task: str, device: Any = None) -> None:
+    def __init__(self, settings: dict[str, Any], task: str, device: torch.device | str | None = None) -> None:
         self.settings, self.task = settings, task
-        self.device = torch.device(device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
+        accelerator = torch.accelerator.current_accelerator() if has_usable_accelerator() else None
+        self.device = torch.device(device or accelerator or "cpu")
 
     def __call__(self, series: list[np.ndarray], contexts: list[str]) -> list[str]:
         guides = [" ".join(f"{self.task[:MAX_GUIDE]} {context[:MAX_GUIDE]}".split()) for context in contexts]
@@ -53,8 +64,9 @@ class Captioner:
             found = dict(cache.execute(query, keys))
             if missing := {key: row for row, key in enumerate(keys) if key not in found}:
                 size = self.settings["image_size"]
-                images = [plot_series(series[row], guides[row], size) for row in missing.values()]
-                captions = self._generate(images, [guides[row] for row in missing.values()])
+                with _CAPTIONING:
+                    images = [plot_series(series[row], guides[row], size) for row in missing.values()]
+                    captions = self._generate(images, [guides[row] for row in missing.values()])
                 cache.executemany("INSERT OR IGNORE INTO captions VALUES (?, ?)", zip(missing, captions, strict=True))
                 found = dict(cache.execute(query, keys))
         return [found[key] for key in keys]
@@ -97,18 +109,19 @@ class Captioner:
 
 
 @lru_cache(1)
-def _load(name: str, revision: str, device: torch.device) -> tuple[Any, Any]:
+def _load(name: str, revision: str, device: torch.device) -> tuple[ProcessorMixin, PreTrainedModel]:
     local = Path(name).is_absolute()
     if local and (not Path(name).is_dir() or _digest(Path(name)) != revision):
         raise Refusal(f"The caption model in {name} is gone or has changed since training. Put the original back.")
-    source = {"revision": None if local else revision, "trust_remote_code": False}
+    commit = None if local else revision
     # One tile, resized by Pillow whether or not torchvision is installed.
-    processor = AutoProcessor.from_pretrained(name, backend="pil", do_image_splitting=False, **source)
-    model = AutoModelForImageTextToText.from_pretrained(name, dtype=torch.float32, use_safetensors=True, **source)
+    options = {"backend": "pil", "do_image_splitting": False, "trust_remote_code": False}
+    processor = load_named(AutoProcessor.from_pretrained, name, TOKENIZER_FILES, revision=commit, **options)
+    model = load_model(AutoModelForImageTextToText, name, revision=commit, dtype=torch.float32)
     return processor, model.to(device)
 
 
-def _as_text(text: str, tokenizer: Any) -> str:
+def _as_text(text: str, tokenizer: PreTrainedTokenizerBase) -> str:
     """Put a space into whatever spells one of the model's control tokens."""
     tokens = [re.escape(token) for token in tokenizer.get_added_vocab() if len(token.strip()) > 1]
     return re.sub(f"(?={'|'.join(tokens)})(.)", r"\1 ", text) if tokens else text

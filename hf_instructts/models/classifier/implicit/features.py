@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from tqdm.auto import tqdm
 
 from ....core.errors import Refusal
@@ -51,7 +52,7 @@ def describe_series(
     series: Sequence[np.ndarray],
     task: str,
     contexts: Sequence[str],
-    device: Any = None,
+    device: torch.device | str | None = None,
 ) -> list[dict[str, str]]:
     """For each series, the text of each feature, by name.
 
@@ -82,7 +83,9 @@ def describe_series(
     return texts
 
 
-def _describer(feature: dict[str, Any], task: str, device: Any) -> Callable[[list[np.ndarray], list[str]], list[str]]:
+def _describer(
+    feature: dict[str, Any], task: str, device: torch.device | str | None
+) -> Callable[[list[np.ndarray], list[str]], list[str]]:
     if feature["kind"] == "caption":
         return Captioner(feature, task, device)
     describe = describe_statistics if feature["kind"] == "statistics" else registered_function(feature)
