@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import os
 import sys
 from importlib import import_module
@@ -117,6 +118,8 @@ def _load(name: str) -> ModuleType:
 def main(argv: list[str] | None = None) -> None:
     """Run a subcommand. Bad input ends with its message and exit status 1."""
     argv = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in ("strict", "surrogateescape"):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a console such as cp1252 lacks "Δ", and users' names
     try:
         if argv[:1] == ["evaluate"]:
             _load("commands.evaluate").main(argv[1:])

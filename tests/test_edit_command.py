@@ -56,7 +56,7 @@ def test_files_as_people_save_them_give_the_same_edit(tmp_path, text, encoding):
 def test_what_was_not_edited_comes_back_byte_for_byte(tmp_path):
     text = "Report\r\nt;price;note\r\n0;1,50;=1+1\r\n1;NA;é\r\n2;2,50;\r\n"
     output = run(tmp_path, text, instruction="Add a spike of 10 at step 2.", encoding="cp1252")
-    assert output.read_bytes() == text.replace("2,50", "12,5").encode("cp1252")
+    assert output.read_bytes() == text.replace("2,50", "12,50").encode("cp1252")
 
 
 def test_each_series_of_a_long_table_is_edited_alone(tmp_path):
@@ -111,7 +111,7 @@ def test_dates_in_a_parquet_index_are_used_and_kept(tmp_path):
         ("t,y\n0,\n1,NA\n", [], "All values of 'y' are missing"),
         ("t,y\n0,1\n1,2\n", ["--encoding", "klingon"], "no encoding"),
         ("t,y\n0,1\n1,2\n", ["--output", "out.xls"], "cannot be written"),
-        ("t,shop,y\n0,a,1\n1,a,2\n2,a,4\n0,b,1\n1,b,2\n", ["--span", "0", "3"], "b: `span`"),
+        ("t,shop,y\n0,a,1\n1,a,2\n2,a,4\n0,b,1\n1,b,2\n0,c,1\n1,c,2\n", ["--span", "0", "3"], "b: `span`"),
         ("date,y\n2024-01-01,1\n2024-01-01,2\n", [], "--id-column"),
         ("y\n1\n\n2\n", [], "empty line"),
     ],

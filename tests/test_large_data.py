@@ -124,10 +124,10 @@ def test_an_awkward_long_table_gives_the_clean_ones_windows(form, large, cache, 
     assert list(windows["series"]) == LONG.y.to_numpy().reshape(6, 4).tolist()
 
 
-def test_a_late_date_settles_the_order_of_the_first_and_a_message_names_no_absent_flag(cache, tmp_path, monkeypatch):
+def test_a_late_date_settles_the_order_of_the_first_and_a_message_names_the_flag(cache, tmp_path, monkeypatch):
     count_all_as_large(monkeypatch)
     (tmp_path / "open.csv").write_text(text := "day,y\n" + "01/02/2024,1\n03/04/2024,2\n" * 40)
     (tmp_path / "settled.csv").write_text(text + "13/04/2024,3\n")
     assert load_series_dataset(tmp_path / "settled.csv")["train"][0]["day"] == pd.Timestamp("2024-02-01")
-    with pytest.raises(ValueError, match=r"the month first\. Save the file .* ISO dates"):
+    with pytest.raises(ValueError, match=r"the month first\. Say which with --day-first"):
         load_series_dataset(tmp_path / "open.csv")

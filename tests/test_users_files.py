@@ -92,7 +92,7 @@ def test_encodings_are_kept(tmp_path, encoding, name):
 def test_quotes_empty_rows_signs_and_footers_come_back(tmp_path):
     text = '"A ""title"""\n\n"t","note","y"\r\n'
     text += '0,"007","$1,000.50"\n,,\n1,"two\nlines, ""q""", 12 %\n2,x\n3,,(4)\nTotal,,9'
-    new = text.replace("$1,000.50", "$1010.5").replace("12 %", "22 %").replace("(4)", "6")
+    new = text.replace("$1,000.50", "$1,010.50").replace("12 %", "22 %").replace("(4)", "6")
     assert edited(saved(tmp_path, text), "Raise the values by 10.").read_bytes() == new.encode()
 
 
@@ -102,7 +102,7 @@ def test_a_copy_changes_only_the_edited_cells(tmp_path_factory, notes, separator
     path = tmp_path_factory.mktemp("copy") / "in.csv"
     frame.to_csv(path, sep=separator, index=False)
     file = TableFile(path)
-    file.write(path.with_stem("out"), [file.first.numbers("y").to_frame("y") + 1], ["y"])
+    file.write(path.with_stem("out"), [{"y": file.first.numbers("y") + 1}], ["y"])
     assert path.with_stem("out").read_bytes() == path.read_bytes().replace(b"1.5", b"2.5")
 
 

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import Refusal
+from ..tables.changes import find_changes
 from ..tables.file import TableFile
 from ..tables.order import Panel
-from ..tables.roles import Roles
-from ..tables.stream import sample_table
+from ..tables.stream import find_series
 
 
 @dataclass
@@ -32,18 +32,17 @@ class Workspace:
     """A table's numeric columns as they now stand, and the edits so far. The other arguments go to `Roles`."""
 
     def __init__(self, file: TableFile, time_column: str | None = None, id_columns: list[str] | None = None) -> None:
-        sample, _ = sample_table(file, time_column=time_column)
-        roles = Roles(sample, (), time_column, id_columns)
+        self.file, roles, sample, _ = find_series(file, (), time_column, id_columns)
         if not roles.others:
             raise Refusal("The table has a time, but no column of values.")
         # Without a column of nothing but numbers, reading another names the cell that is no number.
         meant = roles.value_columns(sample) or roles.others[-1:]
         columns = [column for column in meant if sample.share_of_numbers(column) == 1] or meant
         keys, values = [], []
-        for chunk in file.chunks():
+        for chunk in self.file.chunks():
             keys.append(roles.keys(chunk))
             values.append(pd.DataFrame({column: chunk.numbers(column) for column in columns}))
-        self.file, self._stops = file, np.cumsum([len(part) for part in values])
+        self._stops = np.cumsum([len(part) for part in values])
         self.original = pd.concat(values)
         self.values = self.original.copy()
         self.found = dict(Panel(pd.concat(keys), self.values).items())
@@ -78,16 +77,16 @@ class Workspace:
         columns = list(dict.fromkeys(step.column for step in self.steps))
         if not columns:
             return shutil.copyfile(self.file.path, path)
-        changes = self.values[columns].where(self.values[columns] != self.original[columns])
-        chunks = (changes.iloc[start:stop].dropna(how="all") for start, stop in pairwise([0, *self._stops]))
+        parts = (slice(*ends) for ends in pairwise([0, *self._stops]))
+        before, after = self.original[columns], self.values[columns].to_numpy()
+        chunks = (find_changes(before.iloc[part], after[part], self.file.is_text) for part in parts)
         self.file.write(path, chunks, columns)
         return path
 
     def _run(self, editor: Any, step: Step, strength: float) -> None:
         results = [editor(frame, step.instruction, span=step.span, strength=strength) for frame in step.before]
         step.applied = results[0]["applied"]
-        after = (result["series"].to_numpy() for result in results)
-        self._put(step, [self.file.rounded(*pair) for pair in zip(step.before, after, strict=True)])
+        self._put(step, [result["series"].to_numpy() for result in results])
 
     def _put(self, step: Step, readings: list[np.ndarray]) -> None:
         column = self.values[[step.column]].to_numpy(copy=True)

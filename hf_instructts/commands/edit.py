@@ -1,7 +1,8 @@
 """`instructts edit`: edit columns of a table, and write it back with a picture."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -14,16 +15,19 @@ from transformers.utils import logging
 
 from .. import READY_EDITOR
 from ..core.errors import Refusal
+from ..core.pretrained import load_config
 from ..evaluation.edit_plot import MAX_PANELS, check_picture, outline, plot_edit
+from ..models.component_editor.configuration_component_editor import InstructTSComponentEditorConfig
+from ..models.editor.configuration_editor import InstructTSEditorConfig
 from ..tables.file import TableFile
 from ..tables.order import Block, Panel
 from ..tables.roles import Roles
 from ..tables.rows import plain_name
-from ..tables.stream import SeriesStream, sample_table
+from ..tables.stream import SeriesStream, find_series
 from ..tables.table import Table
 from ..tables.times import read_span
 from ..tables.writing import check_format
-from .common import naming, nearest_folder, refuse_to_overwrite
+from .common import nearest_folder, refuse_to_overwrite
 
 _BATCH_SERIES = 512
 _REPORTED_SERIES = 20
@@ -54,55 +58,121 @@ def run(
     picture = None if no_plot else Path(plot) if plot else target.with_suffix(".png")
     _check_outputs(source, target, picture)
     names = list(dict.fromkeys(file.first.find(name) for name in columns or ()))
-    sample, rows = sample_table(file, names, time_column)
-    roles = Roles(sample, names, time_column, id_columns)
+    table, roles, sample, rows = find_series(file, names, time_column, id_columns)
     names = names or _default_columns(sample, roles, instruction)
     del sample
 
-    logging.disable_progress_bar()
-    editor = pipeline("time-series-editing", model=model or READY_EDITOR, device=device)
-    edit = partial(editor, instruction=instruction, span=span and read_span(*span), **options)
-    panels: dict[str, tuple[pd.Series, pd.Series]] = {}
-    report: list[str] = []
-    count = 0
-    with SeriesStream(file, roles, names, rows, nearest_folder(target)) as stream:
+    edit = partial(_load_editor(model, device), instruction=instruction, span=span and read_span(*span), **options)
+    report = _Report(MAX_PANELS if picture else 0)
+    with SeriesStream(table, roles, names, rows, nearest_folder(target)) as stream:
         with tqdm(desc="Editing", total=rows, unit=" rows", unit_scale=True, delay=3, leave=False) as bar:
             for keys, values in stream.groups():
                 edited = values.to_numpy(copy=True)
-                for key, series, before, results in _edit_group(edit, keys, values):
-                    after = [result["series"].to_numpy() for result in results]
-                    series.put(edited, [file.rounded(*pair) for pair in zip(before, after, strict=True)])
-                    if (count := count + 1) <= _REPORTED_SERIES:
-                        report.append(f"{key}: " * bool(key) + results[0]["applied"])
-                    for name in names[: MAX_PANELS - len(panels)] if picture else ():
-                        panels[f"{key} {name}".strip()] = (
-                            outline(before[0][name]),
-                            outline(results[0]["series"][name]),
-                        )
-                    bar.update(series.readings.shape[1])
+                for series, results in _edit_group(edit, keys, values):
+                    report.add(series, results)
+                    if not isinstance(results, Refusal):
+                        series.block.put(edited, [result["series"].to_numpy() for result in results])
+                    bar.update(len(series.block.index))
                 stream.change(values, edited)
-        if not count:
+        report.check()
+        if not report.edited:
             raise Refusal(f"All values of {', '.join(map(repr, names))} are missing.")
         stream.write(target)
-    print(*report, *["…"] * (count > len(report)), sep="\n")
-    if roles.ids:
-        print(f"Edited {count:,} series, told apart by {' and '.join(map(repr, roles.ids))}.")
     if picture:
-        plot_edit(panels, instruction, picture, count * len(names))
+        plot_edit(report.panels, instruction, picture, report.edited * len(names))
+    told_apart = "one in each row" if table is not file else f"told apart by {' and '.join(map(repr, roles.ids))}"
+    print(*report.lines(told_apart if roles.ids else None, sorted(file.totals)), sep="\n")
     print(f"Wrote {target} and {picture}" if picture else f"Wrote {target}")
+
+
+@dataclass
+class _Series:
+    """One series of the table: its id, its rows, and a frame for each of its readings."""
+
+    key: str
+    block: Block
+    readings: list[pd.DataFrame]
+
+    def named(self, text: str) -> str:
+        return f"{self.key}: {text}" if self.key else text
+
+
+@dataclass
+class _Report:
+    """What was done to the series. One that cannot take the edit is left alone, unless most of the table is so."""
+
+    most_panels: int
+    edited: int = 0
+    refused: int = 0
+    surplus_points: int = 0  # edited less refused
+    applied: list[str] = field(default_factory=list)
+    reasons: list[str] = field(default_factory=list)
+    panels: dict[str, tuple[pd.Series, pd.Series]] = field(default_factory=dict)
+
+    def add(self, series: _Series, results: list[dict] | Refusal) -> None:
+        if isinstance(results, Refusal):
+            self.refused, self.surplus_points = self.refused + 1, self.surplus_points - len(series.block.index)
+            self.reasons += [series.named(results.reason)] * (self.refused <= _REPORTED_SERIES)
+            if self.refused == _BATCH_SERIES and not self.edited:  # the request is at fault
+                self.check()
+            return
+        self.edited, self.surplus_points = self.edited + 1, self.surplus_points + len(series.block.index)
+        self.applied += [series.named(results[0]["applied"])] * (self.edited <= _REPORTED_SERIES)
+        before, after = series.readings[0], results[0]["series"]
+        for name in before.columns[: self.most_panels - len(self.panels)]:
+            self.panels[f"{series.key} {name}".strip()] = outline(before[name]), outline(after[name])
+
+    def check(self) -> None:
+        """Raise the first refusal, if the refused series have as many points as the rest."""
+        if self.refused and self.surplus_points <= 0:
+            raise Refusal(self.reasons[0])
+
+    def lines(self, told_apart: str | None, totals: Sequence[int]) -> Iterator[str]:
+        yield from [*self.applied, *["…"] * (self.edited > len(self.applied))]
+        if told_apart:
+            yield f"Edited {self.edited:,} series, {told_apart}."
+        if self.refused:
+            yield f"Left {self.refused:,} series unedited:"
+            yield from (f"  {line}" for line in [*self.reasons, *["…"] * (self.refused > len(self.reasons))])
+        if totals:
+            rows = [*map(str, totals[:_REPORTED_SERIES]), *["…"] * (len(totals) > _REPORTED_SERIES)]
+            yield f"Took row{'s' * (len(rows) > 1)} {', '.join(rows)} for totals, which are not edited."
+
+
+def _load_editor(model: str | None, device: str | None) -> Callable:
+    if model and not isinstance(
+        config := load_config(model), InstructTSEditorConfig | InstructTSComponentEditorConfig
+    ):
+        raise Refusal(f"--model needs an editor, and {model} is of type {config.model_type!r}.")
+    logging.disable_progress_bar()
+    return pipeline("time-series-editing", model=model or READY_EDITOR, device=device)
 
 
 def _edit_group(
     edit: Callable, keys: pd.DataFrame, values: pd.DataFrame
-) -> Iterator[tuple[str, Block, list[pd.DataFrame], list[dict]]]:
-    """Each series that has a value, with its readings and the pipeline's results for them."""
+) -> Iterator[tuple[_Series, list[dict] | Refusal]]:
+    """`_edit_batch` for each series that has a value."""
     has_value = np.r_[values.notna().any(axis=1), False]
-    found = ((key, series) for key, series in Panel(keys, values).items() if has_value[series.readings[0]].any())
-    while batch := [(key, series, series.take(values)) for key, series in islice(found, _BATCH_SERIES)]:
-        with naming([key for key, _, frames in batch for _ in frames]):
-            results = iter(edit([frame for *_, frames in batch for frame in frames]))
-        for key, series, frames in batch:
-            yield key, series, frames, list(islice(results, len(frames)))
+    found = ((key, block) for key, block in Panel(keys, values).items() if has_value[block.readings[0]].any())
+    while batch := [_Series(key, block, block.take(values)) for key, block in islice(found, _BATCH_SERIES)]:
+        yield from _edit_batch(edit, batch)
+
+
+def _edit_batch(edit: Callable, batch: list[_Series]) -> Iterator[tuple[_Series, list[dict] | Refusal]]:
+    """Each series with the pipeline's results for its readings, or with its refusal, which halving the batch finds."""
+    try:
+        results = iter(edit([frame for series in batch for frame in series.readings]))
+    except Refusal as refusal:
+        if refusal.position is None and len(batch) > 1:
+            raise
+        if len(batch) == 1:
+            yield batch[0], refusal
+        else:
+            yield from _edit_batch(edit, batch[: len(batch) // 2])
+            yield from _edit_batch(edit, batch[len(batch) // 2 :])
+        return
+    for series in batch:
+        yield series, list(islice(results, len(series.readings)))
 
 
 def _check_outputs(source: Path, target: Path, picture: Path | None) -> None:
@@ -118,9 +188,13 @@ def _check_outputs(source: Path, target: Path, picture: Path | None) -> None:
 
 def _default_columns(table: Table, roles: Roles, instruction: str) -> list[str]:
     numeric, words = roles.value_columns(table), plain_name(instruction)
-    named = [c for c in numeric if len(c) > 1 and re.search(rf"(?<!\w){re.escape(plain_name(c))}(?!\w)", words)]
+    named = set()
+    for column in sorted(numeric, key=len, reverse=True):  # "net sales" does not name "sales" too
+        words, count = re.subn(rf"(?<!\w){re.escape(plain_name(column))}(?!\w)", "|", words)
+        named |= {column} if count and len(column) > 1 else set()
+    in_order = [column for column in numeric if column in named]
     # A lone column that is not numeric is chosen too, so that the error names its bad cell.
-    if chosen := numeric if len(numeric) == 1 else roles.others if len(roles.others) == 1 else named:
+    if chosen := numeric if len(numeric) == 1 else roles.others if len(roles.others) == 1 else in_order:
         return chosen
     choices = numeric or roles.others or table.cells.columns
     raise Refusal(f"Say which column to edit with --column: {', '.join(map(repr, choices))}.")

@@ -51,6 +51,10 @@ def build_parser() -> argparse.ArgumentParser:
         "--pair_column",
         help="rows with one value here are each other's ground truth, for MSE and MAE (synthetic: draw)",
     )
+    add("--decimal", choices=[".", ","], metavar="MARK", help="as in training, for a table that is read in two ways")
+    add("--day_first", "--day-first", action=argparse.BooleanOptionalAction, help="likewise")
+    add("--encoding", help="likewise")
+    add("--sheet", help="likewise")
     add("--one_sentence", action="store_true", help="give only the sentence that changes")
     add("--paraphrases", help='reword the instructions from this JSON file, or from "heldout"')
     add("--strength", type=float)
@@ -92,7 +96,8 @@ def main(argv: list[str] | None = None) -> None:
 
 def _make_suite(args: argparse.Namespace, model: InstructTSEditor, dtw_references: int) -> tuple[str, EditSuite]:
     """The name of the held-out split, and its edits. A missing validation split is made as training makes it."""
-    dataset, length = load_series_dataset(args.dataset_name, args.dataset_config), model.config.length
+    reading = {name: vars(args)[name] for name in ("decimal", "day_first", "encoding", "sheet")}
+    dataset, length = load_series_dataset(args.dataset_name, args.dataset_config, **reading), model.config.length
     split = args.split or ("test" if "test" in dataset else "validation")
     if split == "train" or "train" not in dataset or split not in (*dataset, "validation"):
         raise Refusal(f"Scoring needs a train split and another one, {split!r}; the data set has {list(dataset)}.")

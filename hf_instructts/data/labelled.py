@@ -60,10 +60,12 @@ class LabelledSeries:
         return digest.hexdigest()
 
 
-def load_labelled_dataset(name: str) -> DatasetDict:
-    """Load a data set as `load_series_dataset` does, and give a wide or a long table a row for each series."""
-    splits = load_series_dataset(name).items()
-    return DatasetDict({key: as_series_table(rows) for key, rows in splits})
+def load_labelled_dataset(
+    name: str, time_column: str | None = None, id_columns: Sequence[str] | None = None, **options: Any
+) -> DatasetDict:
+    """`load_series_dataset` with `options`, and then `as_series_table` of each split."""
+    splits = load_series_dataset(name, **options).items()
+    return DatasetDict({key: as_series_table(rows, time_column, id_columns) for key, rows in splits})
 
 
 def read_labelled(

@@ -5,15 +5,17 @@ import io
 import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 from datasets import Dataset, config
 from datasets.utils import tqdm
 from filelock import FileLock
 
+from ..core.errors import Refusal
 from ..tables.file import read_chunks, unpacked_bytes
+from ..tables.parquet import ParquetFile
 from ..tables.writing import PARQUET
 
 LARGE_BYTES = 2**25  # a smaller table is read into memory, and leaves nothing in the cache
@@ -26,12 +28,16 @@ def is_large(path: Path) -> bool:
     return path.suffix.lower() in STREAMED and unpacked_bytes(path) > LARGE_BYTES
 
 
-def map_file(path: Path) -> Dataset:
-    """The file's rows, memory-mapped. The cache holds one copy for each path, and a changed file replaces it."""
+def map_file(path: Path, **options: Any) -> Dataset:
+    """The file's rows, memory-mapped. `options` go to `TableFile`.
+
+    The cache holds one copy for each path, which a changed file or other options replace.
+    """
     stat = path.stat()
     folder = Path(config.HF_DATASETS_CACHE, "instructts", hashlib.sha256(bytes(path.resolve())).hexdigest()[:32])
     # Unlike the time of modification, ctime also moves when a tool such as `cp -p` rewrites the file.
-    copy = folder / f"{stat.st_size}-{stat.st_mtime_ns}-{stat.st_ctime_ns}.arrow"
+    state = stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, sorted(options.items())
+    copy = folder / f"{hashlib.sha256(repr(state).encode()).hexdigest()[:32]}.arrow"
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if not copy.is_file():
@@ -39,7 +45,7 @@ def map_file(path: Path) -> Dataset:
             work = folder / "partial"
             work.mkdir(parents=True)
             try:
-                _write(_blocks(path, work), work / "rows").replace(copy)
+                _write(_blocks(path, work, options), work / "rows").replace(copy)
             finally:
                 shutil.rmtree(work)
         return Dataset.from_file(str(copy))
@@ -47,13 +53,17 @@ def map_file(path: Path) -> Dataset:
 
 def read_json(source: Path | io.BytesIO, lines: bool) -> pd.DataFrame:
     """JSON's values with the types that they are written in."""
-    return pd.read_json(source, lines=lines, dtype=False, precise_float=True)
+    try:
+        return pd.read_json(source, lines=lines, dtype=False, precise_float=True)
+    except ValueError as error:
+        raise Refusal(f"It is not a table in JSON: {error}") from error
 
 
-def _blocks(path: Path, work: Path) -> Iterator[pa.Table]:
+def _blocks(path: Path, work: Path, options: dict[str, Any]) -> Iterator[pa.Table]:
     if path.suffix.lower() in PARQUET:
         return _parquet(path)
-    return _with_one_schema(_json_lines(path) if path.suffix.lower() == ".jsonl" else read_chunks(path), work)
+    frames = _json_lines(path) if path.suffix.lower() == ".jsonl" else read_chunks(path, **options)
+    return _with_one_schema(frames, work)
 
 
 def _write(tables: Iterable[pa.Table], target: Path) -> Path:
@@ -72,12 +82,11 @@ def _progress(path: Path, total: int, unit: str = "B") -> tqdm:
 
 
 def _parquet(path: Path) -> Iterator[pa.Table]:
-    with pq.ParquetFile(path, buffer_size=BLOCK_BYTES, pre_buffer=False) as file:
-        rows = file.metadata.num_rows
-        with _progress(path, rows, " rows") as bar:
-            for batch in file.iter_batches(max(1, rows * BLOCK_BYTES // unpacked_bytes(path))):
-                yield pa.Table.from_batches([batch])
-                bar.update(len(batch))
+    file = ParquetFile(path)
+    with _progress(path, file.rows, " rows") as bar:
+        for _, batch in file.batches():
+            yield pa.Table.from_batches([batch])
+            bar.update(len(batch))
 
 
 def _json_lines(path: Path) -> Iterator[pd.DataFrame]:

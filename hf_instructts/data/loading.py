@@ -1,16 +1,16 @@
 """Load a data set from wherever users keep it."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from datasets import Dataset, DatasetDict, load_dataset, load_from_disk
 from datasets.exceptions import DatasetNotFoundError
 
 from ..core.errors import Refusal
 from ..tables.file import read_table
+from ..tables.parquet import ParquetFile
 from ..tables.writing import PARQUET
 from .detection import load_format
 from .formats.files import SPLIT_NAMES
@@ -20,10 +20,9 @@ from .synthetic import build_synthetic
 
 BUILT_IN: dict[str, Callable[[], DatasetDict]] = {"shapes": build_shapes, "synthetic": build_synthetic}
 TABLE_SUFFIXES = (".parquet", ".csv", ".tsv", ".json", ".jsonl")
-_READING_FLAG = re.compile(r" [A-Z][^.]* --(decimal|day-first|encoding|sheet)\b[^.]*\.")  # recipes have none
 
 
-def load_series_dataset(name: str | Path, config_name: str | None = None) -> DatasetDict:
+def load_series_dataset(name: str | Path, config_name: str | None = None, **options: Any) -> DatasetDict:
     """Load a file, a folder, a built-in data set or one on the Hub, tried in that order.
 
     Large Parquet, JSON lines, CSV and TSV files are memory-mapped, as are saved data sets and those on the Hub.
@@ -33,6 +32,7 @@ def load_series_dataset(name: str | Path, config_name: str | None = None) -> Dat
             their splits, a data set repository or the result of `save_to_disk`; a file or folder that `load_format`
             knows; a key of `BUILT_IN`; or a Hub id.
         config_name: The configuration, for a repository that has several.
+        options: `decimal`, `day_first`, `encoding` and `sheet`, for a table that can be read in two ways.
 
     Raises:
         Refusal: If `name` is none of these.
@@ -41,9 +41,9 @@ def load_series_dataset(name: str | Path, config_name: str | None = None) -> Dat
     if path.exists() and (built := load_format(path)) is not None:
         return built
     if path.is_file():
-        return DatasetDict(train=_load_file(path))
+        return DatasetDict(train=_load_file(path, options))
     if path.is_dir() and (files := _split_files(path)):
-        return DatasetDict({split: _load_file(file) for split, file in files.items()})
+        return DatasetDict({split: _load_file(file, options) for split, file in files.items()})
     if (path / "dataset_dict.json").is_file() or (path / "state.json").is_file():
         saved = load_from_disk(str(path))
         return saved if isinstance(saved, DatasetDict) else DatasetDict(train=saved)
@@ -70,15 +70,15 @@ def _split_files(folder: Path) -> dict[str, Path]:
     return splits
 
 
-def _load_file(path: Path) -> Dataset:
-    suffix = path.suffix.lower()
+def _load_file(path: Path, options: dict[str, Any]) -> Dataset:
+    suffix, options = path.suffix.lower(), {name: value for name, value in options.items() if value is not None}
     try:
         if is_large(path):
-            return map_file(path)
+            return map_file(path, **options)
         if suffix in PARQUET:
-            return Dataset(pq.ParquetFile(path).read())
-        frame = read_json(path, lines=suffix == ".jsonl") if suffix in (".json", ".jsonl") else read_table(path)
+            return Dataset(ParquetFile(path).read())
+        is_json = suffix in (".json", ".jsonl")
+        frame = read_json(path, lines=suffix == ".jsonl") if is_json else read_table(path, **options)
         return Dataset.from_pandas(frame, preserve_index=False)
-    except (ValueError, pa.ArrowTypeError) as error:
-        cause = _READING_FLAG.sub(" Save the file as UTF-8 text, with ISO dates and decimal points.", str(error))
-        raise Refusal(cause if str(path) in cause else f"{path} cannot be read: {cause}") from error
+    except (Refusal, pa.ArrowTypeError, pa.ArrowInvalid) as error:
+        raise Refusal(f"{path.name} cannot be read: {error}") from error

@@ -92,10 +92,10 @@ class Unlabelled:
             if not channels:
                 raise Refusal(f"{path} has no column `series`, and no column of numbers. Its columns are {names}.")
             self.fields = [pa.field(column.strip(), pa.string()) for column in roles.ids]
-            self._items = lambda folder: self._series_of_table(SeriesStream(file, roles, channels, rows, folder))
+            self._items = lambda folder: self._series_of_table(file, SeriesStream(file, roles, channels, rows, folder))
         elif file and path.suffix.lower() not in PARQUET:
-            kinds = file.kinds(name for name in names if name != self._series)
-            shown = {name: {"own"} for name in kinds} if as_typed and file.layout else kinds
+            kinds, others = file.kinds(self._context.values()), [name for name in names if name != self._series]
+            shown = {name: {"own"} for name in others} if as_typed and file.is_text else file.kinds(others, exact=True)
             self.fields = list(pa.Schema.from_pandas(file.first.typed(shown), preserve_index=False))
             self._items = lambda _: self._rows_of_table(file, kinds, shown)
         else:
@@ -155,9 +155,9 @@ class Unlabelled:
             for row, (cell,), context, others in rows:
                 yield self._item(row, cell or None, context, others)
 
-    def _series_of_table(self, stream: SeriesStream) -> Iterator[Item]:
+    def _series_of_table(self, file: TableFile, stream: SeriesStream) -> Iterator[Item]:
         with stream:
-            carried = stream.file.kinds(self._context.values())
+            carried = file.kinds(self._context.values())
             for keys, values in stream.groups(carried):
                 # A context value may stand in just one of a series' rows.
                 contexts = keys[["id", *range(len(carried))]].groupby("id", sort=False).first()

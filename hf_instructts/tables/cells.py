@@ -22,7 +22,9 @@ _NUMBER = {
     ",": r"[+-]?(([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d*)?|,\d+)([eE][+-]?\d+)?",
 }
 _DAY_AND_MONTH = r"^(?:[^\W\d]+\W+)?(\d{1,2})[/.-](\d{1,2})[/.-]"
+_MONTHS = 12
 _MANY = 10_000  # cells, among which it pays to drop the repeats first
+_MIDDLE_YEARS = range(1945, 2045)  # where a span of two-digit years is taken to have its middle
 _LONGEST = 64  # characters of a date
 
 
@@ -36,6 +38,7 @@ class Spelling:
         has_flags: Whether the reader has the command's flags to settle a doubt with.
         marks: The decimal mark of each column that has shown one.
         days_first: The order of each column that has shown one.
+        years: For each column that was read as dates, the year that each of its two-digit years stands for.
     """
 
     decimal: str | None = "."
@@ -43,6 +46,7 @@ class Spelling:
     has_flags: bool = True
     marks: dict[str, str] = field(default_factory=dict)
     days_first: dict[str, bool] = field(default_factory=dict)
+    years: dict[str, dict[int, int]] = field(default_factory=dict)
 
     def numbers(self, cells: pd.Series) -> pd.Series:
         """Read a column as floats, NaN where missing.
@@ -66,14 +70,9 @@ class Spelling:
         plain = bare.str.replace("," if mark == "." else ".", "", regex=False).str.replace(",", ".", regex=False)
         return plain.astype("float64[pyarrow]").astype(float).reindex(cells.index)
 
-    def spell(self, value: float, column: str, old: str) -> str:
-        """A number as text, with the column's decimal mark and the currency or percent sign of the `old` cell."""
-        mark, text = self.marks.get(column) or self.decimal or ".", repr(value + 0.0)
-        text = (text if mark in old else text.removesuffix(".0")).replace(".", mark)
-        if old[:1].isdigit() and old[-1].isdigit():
-            return text
-        before, *_, after = (re.sub("[()+−.,-]", "", part) for part in re.split(r"\d", old.strip()))
-        return f"{'-' * (value < 0)}{before}{text.removeprefix('-')}{after}"
+    def mark(self, column: str) -> str:
+        """The decimal mark to write in a column."""
+        return self.marks.get(column) or self.decimal or "."
 
     def settle(self, cells: pd.Series) -> None:
         """Note the order of a column of dates, if a day past the 12th shows it."""
@@ -95,6 +94,8 @@ class Spelling:
         if not readings:
             row = _first_odd_date(distinct, orders[0])
             raise Refusal(f"Column {name!r} holds {text[row][:40]!r} in row {row}, which is no date like the rest.")
+        years = self.years.setdefault(name, {})
+        readings = {order: _in_one_span(distinct, dates, years) for order, dates in readings.items()}
         best, *others = sorted(readings, key=lambda order: _irregularity(readings[order]))
         dates = readings[best]
         if others and (differs := dates != readings[others[0]]).any():
@@ -167,7 +168,7 @@ def _orders(text: pd.Series, day_first: bool | None) -> list[bool | None]:
         return [None]
     if day_first is not None:
         return [day_first]
-    first, second = (_day_and_month(text) > 12).sum()
+    first, second = (_day_and_month(text) > _MONTHS).sum()
     return [bool(first >= second)] if first or second else [False, True]
 
 
@@ -208,6 +209,29 @@ def _is_consistent(text: pd.Series, dates: pd.Series, day_first: bool | None, la
         if (leading != (dates.dt.day if day_first else dates.dt.month)[leading.index]).any():
             return False
     return layout != "mixed" or bool(text.str.contains(r"\d{4}|\d[/.-]\w+[/.-]\d").all() and (dates.dt.year > 1).all())
+
+
+def _in_one_span(text: pd.Series, dates: pd.Series, years: dict[int, int]) -> pd.Series:
+    """Put two-digit years in the centuries that keep them together. `years` has those placed so far, and grows.
+
+    pandas goes by each year alone, and so has 68 a century after 69.
+    """
+    short = dates.dt.year % 100
+    if not len(text) or f"{dates.iloc[0].year:04}" in text.iloc[0] or text.str.contains(r"^\d{4}|[-/. ]\d{4}").all():
+        return dates
+    known = np.unique([*years, *short.unique()])
+    if len(known) == 100:
+        raise Refusal(f"The two-digit years in column {text.name!r} fill a century. Write them with four digits.")
+    first = known[np.diff(known, prepend=known[-1] - 100).argmax()]  # the year after the longest gap
+    later = dict(zip(known.tolist(), ((known - first) % 100).tolist(), strict=True))
+    half = max(later.values()) // 2
+    start = next((years[year] - later[year] for year in years), None)
+    start = start or _MIDDLE_YEARS.start + (first + half - _MIDDLE_YEARS.start) % 100 - half
+    years |= {year: int(start + after) for year, after in later.items() if year not in years}
+    shifts = short.map(years) - dates.dt.year
+    for shift in set(shifts) - {0}:
+        dates = dates.mask(shifts == shift, dates + pd.DateOffset(years=shift))
+    return dates
 
 
 def _first_odd_date(text: pd.Series, day_first: bool | None) -> int:

@@ -1,12 +1,16 @@
 """An `.xlsx` workbook: one sheet is read, and a copy differs only in the edited cells. It needs the `excel` extra."""
 
+import io
 import posixpath
+import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
 
 import openpyxl
@@ -16,9 +20,16 @@ from openpyxl.formula.translate import Translator
 from openpyxl.utils.cell import coordinate_to_tuple, get_column_letter, range_boundaries
 
 from ..core.errors import Refusal
+from .changes import Changes
+from .looks import usual_gap
 from .rows import HEAD_ROWS, VALUE, distinct_names, find_header, find_name, plain_name, without_footer
 
 _BEFORE_CALCULATION = ("sheets", "functionGroups", "externalReferences", "definedNames")  # the format's order
+# "Strict Open XML" differs in its namespaces, of which openpyxl knows only the usual ones.
+_STRICT = re.compile(rb"http://purl\.oclc\.org/ooxml/(\w+)/")
+_USUAL = rb"http://schemas.openxmlformats.org/\1/2006/"
+
+Cell = float | str  # a new number, or the text of a gap
 
 
 class ExcelFile:
@@ -57,18 +68,15 @@ class ExcelFile:
         if len(self._cells):
             yield self._cells
 
-    def copy(self, target: Path, changes: Iterable[pd.DataFrame]) -> None:
-        """Copy the workbook with new numbers in some cells; `changes` is NaN where a cell stays.
+    def copy(self, target: Path, changes: Changes) -> None:
+        """Copy the workbook with some cells changed.
 
         Saving through openpyxl would drop the formulas' results, and drawings that it does not know.
         """
-        names = next(self.chunks()).columns
-        new = {
-            (row, names.get_loc(column) + 1): value
-            for frame in changes
-            for column, values in frame.items()
-            for row, value in values.dropna().items()
-        }
+        cells, new = next(self.chunks()), dict[tuple[int, int], Cell]()
+        for column, values in changes.items():
+            gap, place = usual_gap(cells[column]), cells.columns.get_loc(column) + 1
+            new |= {(row, place): value if value == value else gap for row, value in values.items()}
         with ZipFile(self.path) as source, ZipFile(target, "w") as copy:
             parts: dict[str, Any] = {}
 
@@ -101,10 +109,21 @@ class ExcelFile:
         try:
             with warnings.catch_warnings(), self.path.open("rb") as file:
                 warnings.simplefilter("ignore")  # openpyxl warns of all that it would lose on saving
-                with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
+                with closing(openpyxl.load_workbook(_as_usual(file), read_only=True, data_only=True)) as book:
                     yield book
         except (BadZipFile, KeyError, SyntaxError):
             raise Refusal(f"{self.path} is not an .xlsx file, or is damaged.") from None
+
+
+def _as_usual(file: IO[bytes]) -> IO[bytes]:
+    """The workbook itself or, if it is in the strict format, a copy with the usual namespaces."""
+    with ZipFile(file) as source:
+        if not _STRICT.search(source.read("_rels/.rels")):
+            return file
+        with ZipFile(usual := io.BytesIO(), "w") as copy:
+            for name in source.namelist():
+                copy.writestr(name, _STRICT.sub(_USUAL, source.read(name)))
+    return usual
 
 
 def _rows(sheet: Any) -> Iterator[list[Any]]:
@@ -130,6 +149,8 @@ def _choose_sheet(heads: dict[str, list[list[str]]], columns: Sequence[str], pat
         values = sum(any(map(VALUE.match, row)) for row in rows[start:])
         return names >= set(map(plain_name, columns)), values >= 3, any(map(any, rows))
 
+    if not heads:
+        raise Refusal(f"{path} has no worksheet.")
     scores = {name: fitness(rows) for name, rows in heads.items()}
     best = [name for name, score in scores.items() if score == max(scores.values())]
     if len(best) > 1 and scores[best[0]][-1]:
@@ -137,17 +158,22 @@ def _choose_sheet(heads: dict[str, list[list[str]]], columns: Sequence[str], pat
     return best[0]
 
 
-def _set_cells(sheet: Any, new: dict[tuple[int, int], float]) -> None:
-    """Put numbers in the cells at `(row, column)`, which keep their style and lose their formula."""
+def _set_cells(sheet: Any, new: dict[tuple[int, int], Cell]) -> None:
+    """Put values in the cells at `(row, column)`, which keep their style and lose their formula."""
     lost: dict[str, Translator] = {}  # a formula that was filled down is stored in its first cell only
-    row = 0
-    for cells in sheet.iterfind("{*}sheetData/{*}row"):
-        row, column = int(cells.get("r", row + 1)), 0
-        for cell in cells.iterfind("{*}c"):
-            column = coordinate_to_tuple(cell.get("r"))[1] if cell.get("r") else column + 1
+    styles: dict[int, str] = {}  # the last one seen in each column
+    wanted = defaultdict(list)
+    for row, column in new:
+        wanted[row].append(column)
+    for row, cells in _numbered(sheet.find("{*}sheetData"), "row", list(wanted), int, str):
+        for column, cell in _numbered(
+            cells, "c", wanted[row], lambda place: coordinate_to_tuple(place)[1], partial(_place, row)
+        ):
+            if cell.get("s"):
+                styles[column] = cell.get("s")
             formula = cell.find("{*}f")
             if formula is not None:
-                place = f"{get_column_letter(column)}{row}"
+                place = _place(row, column)
                 if formula.get("t") != "shared":
                     _refuse_arrays(formula.get("ref"), new)
                 elif formula.text and (row, column) in new:
@@ -156,12 +182,57 @@ def _set_cells(sheet: Any, new: dict[tuple[int, int], float]) -> None:
                     formula.text = lost[formula.get("si")].translate_formula(place)[1:]
                     formula.attrib.clear()
             if (row, column) in new:
-                etree.strip_attributes(cell, "t", "cm", "vm")
-                cell[:] = []
-                etree.SubElement(cell, etree.QName(etree.QName(cell).namespace, "v")).text = repr(new[row, column])
+                if not len(cell) and column in styles:  # a filled gap looks like the cell above it
+                    cell.set("s", styles[column])
+                _set_value(cell, new[row, column])
+            elif len(cell) and not cell.get("s"):
+                styles.pop(column, None)
 
 
-def _refuse_arrays(area: str | None, new: dict[tuple[int, int], float]) -> None:
+def _place(row: int, column: int) -> str:
+    return f"{get_column_letter(column)}{row}"
+
+
+def _numbered(
+    parent: Any, tag: str, wanted: list[int], read: Callable[[str], int], name: Callable[[int], str]
+) -> list[tuple[int, Any]]:
+    """A sheet's rows or a row's cells with their numbers. Empty ones are not stored, so those `wanted` are added.
+
+    `read` and `name` convert between a number and the attribute `r`, which may be left out for the next number.
+    """
+    children, number = {}, 0
+    for child in parent.iterfind(f"{{*}}{tag}"):
+        number = read(child.get("r")) if child.get("r") else number + 1
+        children[number] = child
+    if absent := sorted(set(wanted) - set(children)):
+        others = [child for child in parent if etree.QName(child).localname != tag]
+        children |= {number: etree.Element(_beside(parent, tag)) for number in absent}
+        for number, child in children.items():
+            child.set("r", name(number))
+        parent.attrib.pop("spans", None)
+        parent[:] = [*(children[number] for number in sorted(children)), *others]
+    return sorted(children.items())
+
+
+def _set_value(cell: Any, value: Cell) -> None:
+    etree.strip_attributes(cell, "t", "cm", "vm")
+    cell[:] = []
+    if isinstance(value, float):
+        etree.SubElement(cell, _beside(cell, "v")).text = repr(value)
+    elif value == "#N/A":
+        cell.set("t", "e")
+        etree.SubElement(cell, _beside(cell, "v")).text = value
+    elif value:
+        cell.set("t", "inlineStr")
+        etree.SubElement(etree.SubElement(cell, _beside(cell, "is")), _beside(cell, "t")).text = value
+
+
+def _beside(element: Any, tag: str) -> etree.QName:
+    """A tag in the element's own namespace."""
+    return etree.QName(etree.QName(element).namespace, tag)
+
+
+def _refuse_arrays(area: str | None, new: dict[tuple[int, int], Cell]) -> None:
     if area and ":" in area:
         left, top, right, bottom = range_boundaries(area)
         if any((row, column) in new for row in range(top, bottom + 1) for column in range(left, right + 1)):
@@ -170,7 +241,7 @@ def _refuse_arrays(area: str | None, new: dict[tuple[int, int], float]) -> None:
 
 def _recalculate_on_opening(workbook: Any) -> None:
     if (settings := workbook.find("{*}calcPr")) is None:
-        settings = etree.Element(etree.QName(etree.QName(workbook).namespace, "calcPr"))
+        settings = etree.Element(_beside(workbook, "calcPr"))
         [child for child in workbook.iterfind("*") if etree.QName(child).localname in _BEFORE_CALCULATION][-1].addnext(
             settings
         )

@@ -17,7 +17,13 @@ COUNTER_NAME = re.compile(  # of a column whose numbers count time or rows
     r"(date|date[ _]?time|time([ _]?(stamp|step|point|idx|index))?|ds|t|step|period|year|quarter|month|week|day|hour|"
     r"minute|epoch|index|sample|no|)([ _]?\(?m?s\)?)?"
 )
-_TOTAL = re.compile(r"(grand )?totals?:?|(sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
+DATE = re.compile(r"\d{4}[-/]\d\d?\b|\d{4}[- ]?Q[1-4]|\d\d?[-/.]\d\d?[-/.]\d\d")  # how one in digits starts
+YEAR_HEADING = r"((?:1[6-9]|2[01])\d\d)(?:\.0| \[YR\d{4}\])?"
+TOTAL_WORDS = (
+    "(?:grand |sub[- ]?|sous-)?totals?|sum|(?:zwischen|gesamt)?summe|gesamt|insgesamt|(?:sub)?totale|(?:sub)?totaal|"
+    "average|mean"
+)
+_TOTAL = re.compile(rf"(?:{TOTAL_WORDS}):?", re.IGNORECASE)
 _NOTE = re.compile(r"[:*`]|\w\s+\w")
 
 Row = tuple[int, Sequence[Any]]  # a row's number in the file, and its cells
@@ -73,6 +79,10 @@ def find_header(rows: list[list[str]]) -> tuple[int | None, int]:
     # pandas writes ",0" above an unnamed series.
     if start is None or (start == first and not filled[first][0] and any(row[0] for row in body)):
         return first, first + 1
+    fullest = max((sum(map(bool, filled[i])) for i in above), default=0)
+    below = next((row for i, row in filled.items() if i > start), [])
+    if _heads_times(filled[start], below) and fullest < sum(map(bool, filled[start])) - 1:
+        return start, start + 1
     if not above:
         return None, start
     # Full, with words where the values are below it, and near them. A row with one bad cell is still data.
@@ -81,26 +91,44 @@ def find_header(rows: list[list[str]]) -> tuple[int | None, int]:
     return header, header + 1 + bool(has_units)
 
 
+def _heads_times(row: list[str], below: list[str]) -> bool:
+    """Whether a row's values are years in order or dates, unlike those below it, as in the header of a wide table."""
+    cells, others = ([cell for cell in each if VALUE.match(cell)] for each in (row, below))
+    if len(cells) < 2 + (len(cells) == len(row)):
+        return False
+    if all(map(DATE.match, cells)):
+        return not any(map(DATE.match, others))
+    is_year = re.compile(YEAR_HEADING).fullmatch
+    is_ordered = cells in (sorted(set(cells)), sorted(set(cells), reverse=True))
+    is_counted = is_ordered and all(map(is_year, cells)) and abs(int(cells[-1][:4]) - int(cells[0][:4])) < len(cells)
+    return is_counted or (is_ordered and all(map(is_year, cells)) and not any(map(is_year, others)))
+
+
 def without_footer(rows: Iterable[Row]) -> Iterator[Row]:
     """Leave out the totals and notes that end a table. `rows` are not empty, and their empty cells are ""."""
     held: list[Row] = []
+    names: set[str] = set()  # such as "Total", where they turned out to head rows of data
     last: Sequence[Any] = ()
     for row in rows:
-        if len(last) > 1 and _is_footer(row[1], last) and len(held) < HEAD_ROWS:
+        is_again = held and row[1][0] == held[-1][1][0] and _TOTAL.fullmatch(str(row[1][0]))
+        if len(last) > 1 and _is_footer(row[1], last, names) and len(held) < HEAD_ROWS and not is_again:
             held.append(row)
             continue
         if held:
+            names.update(cells[0] for _, cells in held)
             yield from held
             held.clear()
+        elif not last:
+            names.add(row[1][0])
         last = row[1]
         yield row
 
 
-def _is_footer(cells: Sequence[Any], above: Sequence[Any]) -> bool:
+def _is_footer(cells: Sequence[Any], above: Sequence[Any], names: set[str]) -> bool:
     column = 0 if cells[0] != "" else next(j for j, cell in enumerate(cells) if cell != "")
     label = cells[column]
     if not isinstance(label, str) or label[0].isdigit() or column >= len(above) or label == above[column]:
         return False
-    if _TOTAL.fullmatch(label.strip()):  # unless it is a name like the one above it
-        return bool(VALUE.match(str(above[column]))) or cells.count("") > above.count("")
+    if _TOTAL.fullmatch(label.strip()):
+        return label not in names or bool(VALUE.match(str(above[column]))) or cells.count("") > above.count("")
     return cells.count("") == len(cells) - 1 and bool(_NOTE.search(label)) and not VALUE.match(label)

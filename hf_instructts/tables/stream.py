@@ -12,15 +12,18 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
+from .changes import Changes, find_changes
 from .file import TableFile
 from .roles import Roles
 from .table import Table
 from .times import find_time
+from .wide import WideFile, dated_columns
 
+Source = TableFile | WideFile
 GROUP_VALUES = 2**20  # about how many values are in memory at once, unless one series has more
 
 
-def sample_table(file: TableFile, columns: Sequence[str] = (), time_column: str | None = None) -> tuple[Table, int]:
+def sample_table(file: Source, columns: Sequence[str] = (), time_column: str | None = None) -> tuple[Table, int]:
     """Rows that show what the columns are for, and the number of all rows.
 
     They are the first chunk and, from the rest, every row of some times, so that series show side by side whatever the
@@ -36,6 +39,20 @@ def sample_table(file: TableFile, columns: Sequence[str] = (), time_column: str 
         lowest = np.sort(np.argsort(hashes, kind="stable")[: len(first)])
         kept, hashes = pd.concat([kept, chunk.cells]).iloc[lowest], hashes[lowest]
     return file.table(pd.concat([first, kept])), count
+
+
+def find_series(
+    file: TableFile,
+    columns: Sequence[str] = (),
+    time_column: str | None = None,
+    id_columns: Sequence[str] | None = None,
+) -> tuple[Source, Roles, Table, int]:
+    """The file as a long table, its roles, and `sample_table` of it. The other arguments go to `Roles`."""
+    source: Source = file
+    if not columns and not time_column and id_columns != [] and (times := dated_columns(file.first)) is not None:
+        source, id_columns = WideFile(file, times, id_columns), ["series"]
+    sample, rows = sample_table(source, columns, time_column)
+    return source, Roles(sample, columns, time_column, id_columns), sample, rows
 
 
 class Shelf:
@@ -68,12 +85,12 @@ class SeriesStream:
         folder: Where the rows wait. The system's folder for temporary files, the default, may lie in memory.
     """
 
-    def __init__(self, file: TableFile, roles: Roles, columns: list[str], rows: int, folder: Path | None) -> None:
+    def __init__(self, file: Source, roles: Roles, columns: list[str], rows: int, folder: Path | None) -> None:
         self.file, self.roles, self.columns = file, roles, columns
         self._groups = -(-rows * (len(columns) + 2) // GROUP_VALUES) if roles.ids else 1
         self._unread, self._edited = Shelf(folder), Shelf(folder)
         self._starts: list[int] = []  # each chunk's first row
-        self._changed = np.zeros(len(columns), bool)
+        self._changed: set[str] = set()
 
     def __enter__(self) -> "SeriesStream":
         return self
@@ -105,22 +122,19 @@ class SeriesStream:
 
     def change(self, before: pd.DataFrame, after: np.ndarray) -> None:
         """Note the new values of a group."""
-        changed = ~np.isnan(after) & (after != before.to_numpy())
-        self._changed |= changed.any(axis=0)
-        kept = changed.any(axis=1)
-        rows, values = before.index.to_numpy()[kept], np.where(changed, after, np.nan)[kept]
-        bounds = np.r_[np.searchsorted(rows, self._starts), len(rows)]
-        for number in np.flatnonzero(np.diff(bounds)).tolist():
-            piece = slice(bounds[number], bounds[number + 1])
-            self._edited.add(number, (rows[piece], values[piece]))
+        for column, values in find_changes(before, after, denoise=self.file.is_text).items():
+            self._changed.add(column)
+            bounds = np.r_[np.searchsorted(values.index, self._starts), len(values)]
+            for number in np.flatnonzero(np.diff(bounds)).tolist():
+                self._edited.add(number, (column, values.iloc[bounds[number] : bounds[number + 1]]))
 
     def write(self, path: str | Path) -> None:
         """Write the table with all new values."""
-        columns = [column for column, changed in zip(self.columns, self._changed, strict=True) if changed]
         chunks = tqdm(range(len(self._starts)), "Writing", unit=" chunks", delay=3, leave=False)
-        self.file.write(path, map(self._changes, chunks), columns)
+        self.file.write(path, map(self._changes, chunks), [name for name in self.columns if name in self._changed])
 
-    def _changes(self, chunk: int) -> pd.DataFrame:
-        pieces = [(np.empty(0, int), np.empty((0, len(self.columns)))), *self._edited.take(chunk)]
-        rows, values = map(np.concatenate, zip(*pieces, strict=True))
-        return pd.DataFrame(values, rows, pd.Index(self.columns, dtype=object)).sort_index()
+    def _changes(self, chunk: int) -> Changes:
+        pieces = defaultdict(list)
+        for column, values in self._edited.take(chunk):
+            pieces[column].append(values)
+        return {column: pd.concat(values).sort_index() for column, values in pieces.items()}

@@ -9,6 +9,8 @@ from .cells import Spelling, present, share_of_dates, share_of_numbers
 from .rows import distinct_names, find_name
 
 TELLING_ROWS = 2_000  # enough to show what a column holds
+_INTEGER = r"0|-?[1-9]\d{0,17}"
+_MORE_THAN_A_NUMBER = r"[$€£¥%]|^\+[\d ]{7}|\d \d\d?\b|\d \d{4}|^-?[1-9](?:[.,]?\d){17,}$"  # units, phones, digits
 
 
 def is_dated(dtype: object) -> bool:
@@ -58,8 +60,12 @@ class Table:
         return is_dated(cells.dtype)
 
     def is_code(self, column: str) -> bool:
-        """Whether the column's digits would not survive as numbers: they have leading zeros, or are very many."""
-        return self.is_text(column) and bool(present(self.cells[column]).str.match(r"0\d|-?\d{16,}$").any())
+        """Whether the column's digits would not survive as numbers, as in 007, 1E5 or very many of them."""
+        if not self.is_text(column):
+            return False
+        text = present(self.cells[column])
+        is_lettered = text.str.contains("E").any() and text.str.fullmatch(r"\d+(E\d+)?").all()
+        return bool(is_lettered or text.str.match(r"0\d|-?\d{16,}$").any())
 
     def numbers(self, column: str) -> pd.Series:
         """The column as floats. A cell that is no number is named in a `Refusal`."""
@@ -86,11 +92,29 @@ class Table:
             return {"number", "date"}
         is_full = len(text) == len(self.cells)
         if self.share_of_numbers(column) == 1:
-            is_whole = is_full and text.str.fullmatch(r"-?(0|[1-9]\d{0,17})").all()
+            is_whole = is_full and text.str.fullmatch(_INTEGER).all()
             return {kind for kind, fits in (("integer", is_whole), ("number", not self.is_code(column))) if fits}
         if is_full and text.str.lower().isin(["true", "false"]).all():
             return {"boolean"}
         return {"date"} if self.share_of_dates(column) == 1 else set()
+
+    def exact_kinds(self, column: str) -> set[str]:
+        """Those of `kinds` that lose nothing of what the cells say, for a column that is only passed on."""
+        kinds = self.kinds(column)
+        if "own" in kinds:
+            return kinds
+        text = present(self.cells[column])
+        if not len(text):  # "NA" throughout is as likely Namibia as a gap
+            return {"only gaps", "integer or gap", "number", "date", "zoned date"}
+        if text.str.fullmatch(_INTEGER).all():
+            return kinds | {"integer or gap"}
+        if text.str.contains(_MORE_THAN_A_NUMBER).any():
+            kinds -= {"number"}
+        if "date" in kinds and column not in self.spelling.years and not text.str.match(r"\d{4}-\d\d-\d\d").all():
+            return set()
+        if "date" in kinds and text.str.contains(r":\d\d(?:\.\d+)? ?(?:Z|UTC|[+-]\d\d)").any():
+            return {"zoned date"}
+        return kinds
 
     def typed(self, kinds: dict[str, set[str]] | None = None) -> pd.DataFrame:
         """The columns of `kinds`, by default all, with a type each. Codes with leading zeros stay text."""
@@ -102,13 +126,17 @@ class Table:
         cells = self.cells[column]
         if "own" in kinds:
             return cells
+        if "only gaps" in kinds:
+            kinds = set()
+        if "integer or gap" in kinds:
+            return present(cells).astype("int64[pyarrow]").astype("Int64").reindex(cells.index)
         if "integer" in kinds:
             return present(cells).astype("int64")
         if "number" in kinds:
             return self.numbers(column)
         if "boolean" in kinds:
             return (present(cells).str.lower() == "true").astype(bool)
-        if "date" in kinds:
+        if kinds & {"date", "zoned date"}:
             return self.dates(column)
         text = cells.astype(pd.StringDtype(na_value=np.nan)).str.strip()
         return text.mask(text == "")

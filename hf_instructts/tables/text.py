@@ -4,8 +4,9 @@ import codecs
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice, tee
 from pathlib import Path
 from typing import Any
@@ -83,30 +84,36 @@ class TextFile:
         columns = {j: pd.arrays.ArrowStringArray(pa.array(flat[j::width], pa.large_string())) for j in range(width)}
         return pd.DataFrame(columns, np.array(numbers)).set_axis(self.names, axis=1)
 
-    def copy(self, target: Path, changes: Iterable[pd.DataFrame], spell: Callable[[float, str, str], str]) -> None:
-        """Copy the file with new numbers in some cells. `changes` are in row order, and NaN where a cell stays."""
+    def copy(self, target: Path, changes: Iterable[dict[str, pd.Series]]) -> None:
+        """Copy the file with new text in some cells: for each chunk, by column and row number."""
         separator = self.layout.separator
         field = rf' *+(?:"(?:[^"]++|"")*+")?+[^{separator}\r\n]*+'  # as the `csv` module reads one
-        finders = {
-            name: re.compile(f"(?:{field}[{separator}]){{{j}}} *+({field})") for j, name in enumerate(self.names)
-        }
+        finder = cache(lambda place: re.compile(f"(?:{field}[{separator}]){{{place}}} *+({field})"))
         records = self._records()
         with target.open("w", encoding=self.layout.encoding, newline="") as file:
             file.writelines(islice(self._lines(), self._skipped))
-            for frame in changes:
-                columns = list(frame.columns)
-                for row, values in zip(frame.index.tolist(), frame.to_numpy().tolist(), strict=True):
+            for frame in (pd.DataFrame(chunk).sort_index() for chunk in changes):
+                finders = [finder(self.names.get_loc(column)) for column in frame.columns]
+                for row, cells in zip(frame.index.tolist(), frame.to_numpy().tolist(), strict=True):
                     number, text = next(records)
                     while number < row:
                         file.write(text)
                         number, text = next(records)
-                    for column, value in zip(columns, values, strict=True):
-                        if value == value and (old := finders[column].match(text)):
-                            new = spell(value, column, old[1].strip('"'))
-                            new = f'"{new}"' if old[1][0] == '"' or separator in new else new
-                            text = text[: old.start(1)] + new + text[old.end(1) :]
+                    for find, new in zip(finders, cells, strict=True):
+                        if isinstance(new, str):
+                            text = self._with_cell(text, find, new)
                     file.write(text)
             file.writelines(text for _, text in records)
+
+    def _with_cell(self, text: str, finder: re.Pattern[str], new: str) -> str:
+        """A row's text, with `new` in the cell that `finder` finds."""
+        separator = self.layout.separator
+        while not (old := finder.match(text)):  # the row ends before its empty cells
+            end = len(text.rstrip("\r\n"))
+            text = text[:end] + separator + text[end:]
+        is_lone_gap = not new and len(self.names) == 1  # an empty line would be no row
+        new = f'"{new}"' if old[1].startswith('"') or separator in new or is_lone_gap else new
+        return text[: old.start(1)] + new + text[old.end(1) :]
 
     def _lines(self) -> Iterator[str]:
         try:

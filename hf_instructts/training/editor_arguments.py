@@ -7,11 +7,12 @@ from transformers.hf_argparser import HfArg
 
 from ..core.errors import Refusal
 from ..models.editor.configuration_editor import MAX_LENGTH, MIN_LENGTH, TEXT_ENCODERS
+from .reading_arguments import ReadingArguments
 from .runs import RunArguments
 
 
 @dataclass
-class EditorArguments(RunArguments):
+class EditorArguments(ReadingArguments, RunArguments):
     """`TrainingArguments` with an editor's data and model. Those that are `None` get a value that suits both."""
 
     dataset_config: str | None = HfArg(default=None, help="The data set's configuration.")

@@ -1,10 +1,29 @@
 """The flags that the quantizer's and the classifier's recipes have in common."""
 
 from dataclasses import dataclass, field
+from typing import Any
+
+from .reading_arguments import ReadingArguments
+
+
+@dataclass(kw_only=True)
+class LongTableArguments(ReadingArguments):
+    """How to read a table, and where the series are in one with a row for each time."""
+
+    time_column: str | None = field(default=None, metadata={"help": "For a long table: what orders the rows."})
+    id_column: list[str] | None = field(
+        default=None, metadata={"help": "For a long table: the columns that tell its series apart."}
+    )
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The options for `load_labelled_dataset`."""
+        ids = [self.id_column] if isinstance(self.id_column, str) else self.id_column
+        return super().reading | {"time_column": self.time_column, "id_columns": ids}
 
 
 @dataclass
-class ColumnArguments:
+class ColumnArguments(LongTableArguments):
     """Which columns to read, beside `series`."""
 
     label_column: str = field(default="label", metadata={"help": "The column with a label, or a list of labels."})

@@ -153,14 +153,14 @@ def without_padding(values: np.ndarray) -> np.ndarray:
 
 
 def _with_header(frame: pd.DataFrame) -> pd.DataFrame:
-    """A header such as `0,1,2,label` or `id,2024-01-01,...` looks like data, and so is read as the first row."""
+    """A header such as `0,1,2,3,label` looks like data, and so is read as the first row."""
     if not has_no_header(frame) or len(frame) < 2:
         return frame
     first = frame.iloc[0]
     numbers = pd.to_numeric(first, errors="coerce").dropna().to_numpy(float)
     named = any(isinstance(cell, str) and (frame[name] == cell).sum() == 1 for name, cell in first.items())
     counted = named and len(numbers) >= FEWEST_STEPS and (np.diff(numbers) == 1).all()
-    if not counted and sum(bool(_DATE.fullmatch(str(cell))) for cell in first) < FEWEST_STEPS:
+    if not counted:
         return frame
     names = [f"{cell:.15g}" if isinstance(cell, float) else str(cell) for cell in first]
     return frame.iloc[1:].reset_index(drop=True).set_axis(names, axis=1)

@@ -1,6 +1,7 @@
 """Tell a wide table from a long one by its columns, and refuse to guess."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -28,8 +29,12 @@ _CHANNEL = re.compile(r"(ch|chan|channel|dim|dimension|sensor|lead|axis|variable
 _STEP_PREFIX = re.compile(r"((.*[ _])?(t|time|step))?[ _.]?")
 
 
-def as_series_table(dataset: Dataset) -> Dataset:
+def as_series_table(
+    dataset: Dataset, time_column: str | None = None, id_columns: Sequence[str] | None = None
+) -> Dataset:
     """A wide or a long table in the standard form. A data set that has a `series` column comes back as it is.
+
+    A long table's `time_column` and `id_columns` are found, unless they are given.
 
     Raises:
         Refusal: Saying which builder to call, if the table could be read in several ways or in none.
@@ -42,16 +47,18 @@ def as_series_table(dataset: Dataset) -> Dataset:
             frame[name] = pd.Series(read_column(dataset, name))
     frame = as_frame(frame)
     steps = {prefix: names for prefix, names in step_columns(frame).items() if not _named(_CHANNEL, [prefix])}
+    steps = {} if time_column or id_columns else steps
     surely_steps = bool(steps) and len(_named(_STEP_PREFIX, list(steps))) == len(steps)
     timed = any(names_a_counter(name) for name in frame if name not in ROW_NUMBERS)
     if steps and len({len(names) for names in steps.values()}) == 1 and (surely_steps or not timed):
         if not _may_hide_a_label(frame, steps):
             return build_wide(frame, list(steps.values()))
-    elif not steps and (built := _as_long(frame)):
+    elif not steps and (built := _as_long(frame, time_column, id_columns)):
         return built
     raise Refusal(
         f"The table has no column 'series', and its layout is not clear from {column_list(frame)}. If a column holds "
-        "whole series, rename it. Otherwise build the data set with hf_instructts.data.formats.table_builders: "
+        "whole series, rename it. If it has a row for each time, name its --id_column and --time_column. "
+        "Otherwise build the data set with hf_instructts.data.formats.table_builders: "
         "build_wide(table, value_columns) for a row per series, or build_long(table, id_column, time_column, "
         "value_columns) for a row per time. Then write it with .to_parquet(file)."
     )
@@ -66,13 +73,14 @@ def _may_hide_a_label(frame: pd.DataFrame, steps: dict[str, list[str]]) -> bool:
     return has_no_header(frame) and any((frame[steps[""][end]] % 1 == 0).all() for end in (0, -1))
 
 
-def _as_long(frame: pd.DataFrame) -> Dataset | None:
+def _as_long(frame: pd.DataFrame, time_column: str | None, id_columns: Sequence[str] | None) -> Dataset | None:
     """`build_long`, if an id and a time name each row, and all else that changes within a series is a value."""
     table = Table(frame.drop(columns=[name for name in ROW_NUMBERS if name in frame]))
     channel = next(iter(_named(_CHANNEL, list(frame))), None)
-    if not any(names_an_id(name) for name in table.cells if name != channel):
-        channel = None if names_an_id(channel) else channel  # a lone "sensor" is the id
-    roles = Roles(_one_channel(table, channel), [name for name in ("label", channel) if name and name in frame])
+    if channel in (id_columns or ()) or (not id_columns and list(filter(names_an_id, table.cells)) == [channel]):
+        channel = None  # a lone "sensor" is the id
+    known = [name for name in ("label", channel) if name and name in frame]
+    roles = Roles(_one_channel(table, channel), known, time_column, id_columns)
     # The only series of a table, or very short ones, show by nothing but the column's name.
     ids = roles.ids or [name for name in roles.others if names_an_id(name) and name != channel][:1]
     if not ids or roles.time.read is None:

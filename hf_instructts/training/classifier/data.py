@@ -119,7 +119,7 @@ def _read_domain(
     given: DomainColumnArguments,
     shape: QuantizerArguments,
 ) -> DomainData:
-    dataset = load_labelled_dataset(source)
+    dataset = load_labelled_dataset(source, **given.reading)
     if "train" not in dataset:
         raise Refusal(f"The data set has no train split; its splits are {list(dataset)}.")
     columns = _choose_columns(given, stored, dataset["train"].column_names)

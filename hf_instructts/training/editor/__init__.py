@@ -46,7 +46,9 @@ def train_editor(
     """
     check_output_dir(args)
     set_seed(args.seed)
-    splits = load_series_dataset(args.dataset_name or "", args.dataset_config) if dataset is None else dataset
+    splits = dataset
+    if splits is None:
+        splits = load_series_dataset(args.dataset_name or "", args.dataset_config, **args.reading)
     if "train" not in splits:
         raise Refusal(f"The data set has no train split; its splits are {list(splits)}.")
     windows = as_windows(splits["train"], args, args.window_length)

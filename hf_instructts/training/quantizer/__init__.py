@@ -134,7 +134,7 @@ def main(argv: list[str] | None = None) -> None:
         [QuantizerTrainingArguments, ColumnArguments, QuantizerArguments], argv, COMMAND
     )
     check_output_dir(args)
-    dataset = load_labelled_dataset(args.dataset_name)
+    dataset = load_labelled_dataset(args.dataset_name, **columns.reading)
     splits = with_validation(dataset, columns.validation_fraction, group_column=columns.group_column, seed=args.seed)
     rows = None
     if shape.learn_from_labels and columns.label_column not in dataset["train"].column_names:
