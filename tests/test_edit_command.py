@@ -17,7 +17,7 @@ RAISED = UNITS + 100 * (DATES >= "2024-01-15")
 
 @pytest.fixture(autouse=True)
 def loaded_once(edit, monkeypatch):
-    monkeypatch.setattr(command, "pipeline", lambda *args, **kwargs: edit)
+    monkeypatch.setattr(command, "load_pipeline", lambda *args, **kwargs: edit)
 
 
 def table(row="{date:%Y-%m-%d},{units},007", header="date,units,shop", order=1, between="\n"):

@@ -44,7 +44,7 @@ def run(tmp_path, monkeypatch):
                 raise Refusal("It is too short.", short[0])
             return [{"series": change(frame), "applied": "Done Δ."} for frame in frames]
 
-        monkeypatch.setattr(command, "pipeline", lambda *args, **kwargs: editor)
+        monkeypatch.setattr(command, "load_pipeline", lambda *args, **kwargs: editor)
         if isinstance(source, str):
             (tmp_path / "in.csv").write_text(source, encoding="utf-8")
             source = tmp_path / "in.csv"
@@ -238,7 +238,7 @@ def test_a_series_that_cannot_be_edited_is_left_and_named(run, capsys):
 
 
 def test_an_id_in_two_unicode_forms_is_one_series(run):
-    text = "t,shop,y\n0,Café,1\n1,Café,1\n2,Cafe\u0301,1\n3,Cafe\u0301,1\n0,b,1\n1,b,1\n2,b,1\n"
+    text = "t,shop,y\n0,Café,1\n1,Café,1\n2,Cafe\u0301,1\n3,Ｃafé,1\n0,b,1\n1,b,1\n2,b,1\n"
     assert read_table(run(text, lambda y: y.cumsum())).y.tolist() == [1, 2, 3, 4, 1, 2, 3]
 
 
@@ -286,9 +286,10 @@ def test_training_takes_the_reading_flags(tmp_path, monkeypatch, large_bytes):
     assert load_series_dataset(path, **editor.reading)["train"][0]["when"] == datetime(2024, 2, 1)
 
 
-def test_edit_names_a_model_that_is_no_editor(run):
+def test_edit_names_a_model_that_is_no_editor(tmp_path):
+    (tmp_path / "in.csv").write_text(column("1|2"))
     with pytest.raises(SystemExit, match=r"needs an editor, and .* 'instructts_classifier'"):
-        run(column("1|2"), None, "--model", CLASSIFIER)
+        main(["edit", str(tmp_path / "in.csv"), "Smooth it.", "--model", CLASSIFIER])
 
 
 def test_a_console_that_lacks_a_character_stops_nothing(run, monkeypatch):

@@ -41,7 +41,7 @@ def calls(edit, classify, monkeypatch):
         calls.append([len(frame) for frame in frames])
         return edit(frames, **options)
 
-    monkeypatch.setattr(edit_command, "pipeline", lambda *args, **kwargs: editor)
+    monkeypatch.setattr(edit_command, "load_pipeline", lambda *args, **kwargs: editor)
     monkeypatch.setattr(classify_command, "load_pipeline", lambda *args, **kwargs: classify)
     monkeypatch.setattr(table_text, "CHUNK_CHARACTERS", 2_000)
     monkeypatch.setattr(table_text, "_BLOCK_BYTES", 64)

@@ -24,7 +24,7 @@ UNITS = 1000.5 + 10 * np.arange(24)
 
 @pytest.fixture(autouse=True)
 def loaded_once(edit, monkeypatch):
-    monkeypatch.setattr(command, "pipeline", lambda *args, **kwargs: edit)
+    monkeypatch.setattr(command, "load_pipeline", lambda *args, **kwargs: edit)
 
 
 def edited(path, instruction, *flags):

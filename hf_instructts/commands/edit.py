@@ -10,15 +10,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from tqdm import tqdm
-from transformers import pipeline
-from transformers.utils import logging
 
 from .. import READY_EDITOR
 from ..core.errors import Refusal
-from ..core.pretrained import load_config
 from ..evaluation.edit_plot import MAX_PANELS, check_picture, outline, plot_edit
-from ..models.component_editor.configuration_component_editor import InstructTSComponentEditorConfig
-from ..models.editor.configuration_editor import InstructTSEditorConfig
+from ..pipelines.loading import load_pipeline
 from ..tables.file import TableFile
 from ..tables.order import Block, Panel
 from ..tables.roles import Roles
@@ -62,7 +58,8 @@ def run(
     names = names or _default_columns(sample, roles, instruction)
     del sample
 
-    edit = partial(_load_editor(model, device), instruction=instruction, span=span and read_span(*span), **options)
+    editor = load_pipeline(model or READY_EDITOR, device, "time-series-editing")
+    edit = partial(editor, instruction=instruction, span=span and read_span(*span), **options)
     report = _Report(MAX_PANELS if picture else 0)
     with SeriesStream(table, roles, names, rows, nearest_folder(target)) as stream:
         with tqdm(desc="Editing", total=rows, unit=" rows", unit_scale=True, delay=3, leave=False) as bar:
@@ -139,15 +136,6 @@ class _Report:
             yield f"Took row{'s' * (len(rows) > 1)} {', '.join(rows)} for totals, which are not edited."
 
 
-def _load_editor(model: str | None, device: str | None) -> Callable:
-    if model and not isinstance(
-        config := load_config(model), InstructTSEditorConfig | InstructTSComponentEditorConfig
-    ):
-        raise Refusal(f"--model needs an editor, and {model} is of type {config.model_type!r}.")
-    logging.disable_progress_bar()
-    return pipeline("time-series-editing", model=model or READY_EDITOR, device=device)
-
-
 def _edit_group(
     edit: Callable, keys: pd.DataFrame, values: pd.DataFrame
 ) -> Iterator[tuple[_Series, list[dict] | Refusal]]:
@@ -196,5 +184,6 @@ def _default_columns(table: Table, roles: Roles, instruction: str) -> list[str]:
     # A lone column that is not numeric is chosen too, so that the error names its bad cell.
     if chosen := numeric if len(numeric) == 1 else roles.others if len(roles.others) == 1 else in_order:
         return chosen
+    problem = "Say" if roles.others else "The table has a time or an id, but no column of values. Or say"
     choices = numeric or roles.others or table.cells.columns
-    raise Refusal(f"Say which column to edit with --column: {', '.join(map(repr, choices))}.")
+    raise Refusal(f"{problem} which column to edit with --column: {', '.join(map(repr, choices))}.")

@@ -122,8 +122,9 @@ def _read_id(cells: pd.Series) -> tuple[np.ndarray, pd.Index]:
     text = distinct.astype("string[pyarrow]").fillna("")
     if not distinct.hasnans and distinct.dtype != object and not text.str.contains("^ | $|[^ -~]").any():
         return codes, text
-    merged, names = text.str.strip().str.replace("\xa0", " ").str.normalize("NFC").factorize()
-    return merged[codes] if len(names) < len(distinct) else codes, names
+    text = text.str.strip().str.replace("\xa0", " ")
+    merged = text.str.normalize("NFKC").factorize()[0]
+    return merged[codes], text[np.unique(merged, return_index=True)[1]]
 
 
 def _factorize(cells: pd.Series) -> tuple[np.ndarray, pd.Index]:
