@@ -183,6 +183,15 @@ def test_text_stays_text_in_a_new_csv(run, tmp_path):
     assert result["'=note"].tolist() == [*(f"'{note}" for note in notes[:4]), "-1.5", "-"] and result.y[0] == -8
 
 
+@pytest.mark.parametrize(("suffix", "before"), [(".xlsx", b"xl/worksheets/sheet1.xml"), (".parquet", b"PAR1")])
+def test_a_damaged_file_is_named(run, tmp_path, suffix, before):
+    write_table(pd.DataFrame({"y": range(50)}), path := tmp_path / f"in{suffix}")
+    start, _, rest = path.read_bytes().partition(before)
+    path.write_bytes(start + before + b"\xff" * 20 + rest[20:])
+    with pytest.raises(SystemExit, match="is damaged"):
+        run(path)
+
+
 def test_a_strict_workbook_is_read_and_stays_strict(run, tmp_path):
     write_table(pd.DataFrame({"t": [0, 1], "y": [1, 2]}), tmp_path / "usual.xlsx")
     with zipfile.ZipFile(tmp_path / "usual.xlsx") as old, zipfile.ZipFile(tmp_path / "in.xlsx", "w") as new:

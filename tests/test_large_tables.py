@@ -129,12 +129,14 @@ def rows():
     return pd.DataFrame({"id": [f"{i:03}" for i in range(7)], "Series ": series, "DEMAND": DEMANDS})
 
 
-@pytest.mark.parametrize("form", ["csv", "xlsx", "parquet", "jsonl", "folder", "long"])
+@pytest.mark.parametrize("form", ["csv", "xlsx", "parquet", "jsonl", "folder", "long", "wide"])
 def test_classify_reads_every_form_alike(tmp_path, classify, form):
     path, frame = tmp_path / f"in.{form}", rows()
     if form == "folder":
         test = Dataset.from_pandas(frame).cast_column("DEMAND", ClassLabel(names=["busy", "calm"]))
         DatasetDict(train=test.select([0]), test=test).save_to_disk(path)
+    elif form == "wide":
+        frame.drop(columns="Series ").join(pd.DataFrame(SERIES).add_prefix("t")).to_csv(path, index=False)
     elif form == "long":
         frame = frame.explode("Series ").rename(columns={"Series ": "y"}).assign(t=np.tile(range(32), 7))
         frame.sample(frac=1, random_state=0).to_csv(path, index=False)

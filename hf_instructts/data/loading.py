@@ -54,7 +54,7 @@ def load_series_dataset(name: str | Path, config_name: str | None = None, **opti
         raise Refusal(f"{unknown}: there is no such path.")
     try:
         return load_dataset(str(path) if path.is_dir() else str(name), config_name)
-    except (DatasetNotFoundError, OSError) as error:
+    except (DatasetNotFoundError, OSError, ValueError) as error:
         raise Refusal(f"{unknown}: {error}") from error
 
 

@@ -22,8 +22,11 @@ from ..tables.roles import ID_SEPARATOR, Roles
 from ..tables.rows import find_name, plain_name
 from ..tables.stream import SeriesStream, sample_table
 from ..tables.table import Table
+from ..tables.times import find_time
 from ..tables.writing import PARQUET
 from .columns import class_names, read_column
+from .formats.table_builders import has_no_header, step_columns
+from .formats.table_layout import are_surely_steps, as_series_table
 from .loading import load_series_dataset
 from .series_column import iter_cells, read_cell
 
@@ -79,6 +82,8 @@ class Unlabelled:
         is_table = path.is_file() and path.suffix.lower() not in (".json", ".jsonl")
         file = TableFile(path, **options) if is_table else None
         dataset = None if file else _choose_split(source, split)
+        if file and not (time_column or id_columns is not None or _series_column(file.first)) and _is_wide(file.first):
+            file, dataset = None, as_series_table(_choose_split(source, None, **options))
         self.cache_files = [] if dataset is None else [entry["filename"] for entry in dataset.cache_files]
         names = list(file.first.cells.columns) if file else dataset.column_names if dataset else []
         self.context_columns = [name for name in context_columns if plain_name(name) in map(plain_name, names)]
@@ -181,8 +186,15 @@ def _series_column(table: Table) -> str:
     return ""
 
 
-def _choose_split(source: str | Path, split: str | None) -> Dataset:
-    splits = load_series_dataset(source)
+def _is_wide(table: Table) -> bool:
+    """Whether its columns are dated, or numbered as steps. Without a header, or beside a time, they are channels."""
+    if has_no_header(table.cells) or not are_surely_steps(step_columns(table.cells)):
+        return False
+    return find_time(table, None, ()).read is None
+
+
+def _choose_split(source: str | Path, split: str | None, **options: Any) -> Dataset:
+    splits = load_series_dataset(source, **options)
     split = split or (str(next(iter(splits))) if len(splits) == 1 else "test")
     if split not in splits:
         raise Refusal(f"Name a split of {source} with --split: {', '.join(map(str, splits))}.")

@@ -8,6 +8,7 @@ Changes = dict[str, pd.Series]
 
 _RESULT_DIGITS = 11  # of the result, or of the change if that is smaller
 _CLEAN_DIGITS, _FLOAT_DIGITS = 14, 15  # that survive an edit's arithmetic, and that survive being stored
+_EXACT_POWER = 22  # the highest of ten that a float holds
 
 
 def find_changes(before: pd.DataFrame, after: np.ndarray, denoise: bool) -> Changes:
@@ -26,13 +27,16 @@ def _denoised(old: np.ndarray, new: np.ndarray) -> np.ndarray:
     old = np.nan_to_num(old)
     size, detail = np.fmax(abs(old), abs(new)), np.fmin(abs(new), abs(new - old))
     usual = np.minimum(_decimals(detail, _RESULT_DIGITS), _decimals(size, _CLEAN_DIGITS))
-    choices = zip(old.tolist(), new.tolist(), usual.tolist(), _decimals(size, _FLOAT_DIGITS).tolist(), strict=True)
-    return np.array(
-        [
-            round(value, few) if round(was, few) == was else round(value, many) if round(was, many) == was else value
-            for was, value, few, many in choices
-        ]
-    )
+    most = _decimals(size, _FLOAT_DIGITS)
+    finer = np.where(_rounded(old, most) == old, _rounded(new, most), new)
+    return np.where(_rounded(old, usual) == old, _rounded(new, usual), finer)
+
+
+def _rounded(values: np.ndarray, decimals: np.ndarray) -> np.ndarray:
+    scales = 10.0 ** decimals.clip(max=_EXACT_POWER)
+    rounded, rest = np.rint(values * scales) / scales, decimals > _EXACT_POWER
+    rounded[rest] = list(map(round, values[rest].tolist(), decimals[rest].tolist()))
+    return rounded
 
 
 def _decimals(sizes: np.ndarray, digits: int) -> np.ndarray:

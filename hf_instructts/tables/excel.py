@@ -4,6 +4,7 @@ import io
 import posixpath
 import re
 import warnings
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -111,7 +112,7 @@ class ExcelFile:
                 warnings.simplefilter("ignore")  # openpyxl warns of all that it would lose on saving
                 with closing(openpyxl.load_workbook(_as_usual(file), read_only=True, data_only=True)) as book:
                     yield book
-        except (BadZipFile, KeyError, SyntaxError):
+        except (BadZipFile, zlib.error, KeyError, SyntaxError, ValueError):
             raise Refusal(f"{self.path} is not an .xlsx file, or is damaged.") from None
 
 

@@ -40,7 +40,7 @@ class Look:
     @classmethod
     def of(cls, cells: pd.Series, mark: str) -> "Look":
         """The look of a column of text, whose decimal mark is known."""
-        text = present(cells)
+        text = present(cells.drop_duplicates())
         fractions = text.str.replace(rf"^[^{mark}]*[{mark}]?(\d*).*$", r"\1", regex=True).str.len()
         grouped = text[text.str.contains(rf"^[^{mark}]*\d[{_GROUPING.replace(mark, '')}]\d{{3}}")]
         grouping = re.search(r"\d(\D)\d", grouped.iloc[0]) if len(grouped) else None
@@ -63,12 +63,12 @@ class Look:
         """The text for a cell that held `old`, whose currency or percent sign it keeps."""
         if value != value:
             return self.gap
-        parts = _PARTS.fullmatch(old.strip()) or _PARTS.fullmatch(self.usual)
-        assert parts is not None
-        before, digits, after = parts.groups()
-        text = self._digits(abs(value), digits)
-        if before or after:
-            text = _SIGNS.sub("", before) + text + _SIGNS.sub("", after)
+        if old[:1].isdigit() and old[-1].isdigit():
+            text = self._digits(abs(value), old)
+        else:
+            parts = _PARTS.fullmatch(old.strip()) or _PARTS.fullmatch(self.usual)
+            assert parts is not None
+            text = _SIGNS.sub("", parts[1]) + self._digits(abs(value), parts[2]) + _SIGNS.sub("", parts[3])
         return self.minus.format(text) if value < 0 else self.plus + text
 
     def _digits(self, size: float, old: str) -> str:

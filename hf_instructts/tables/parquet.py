@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +38,8 @@ class ParquetFile:
         """The typed cells, by row number."""
         for rows, batch in self.batches():
             # Without the mapping, integers would be floats in just those chunks that have a gap.
-            cells = batch.to_pandas(ignore_metadata=True, date_as_object=False, types_mapper=_integers)
+            with _reading(self.path):
+                cells = batch.to_pandas(ignore_metadata=True, date_as_object=False, types_mapper=_integers)
             yield cells.set_axis(self.names, axis=1).set_axis(rows)
 
     def read(self) -> pa.Table:
@@ -66,8 +68,12 @@ class ParquetFile:
                     arrays[place] = _floats(frame[column].to_numpy(np.float64), arrays[place], schema.field(place))
                 writer.write_batch(pa.RecordBatch.from_arrays(arrays, schema=schema))
 
-    def _open(self, int96_unit: str) -> pq.ParquetFile:
-        return pq.ParquetFile(self.path, buffer_size=2**20, pre_buffer=False, coerce_int96_timestamp_unit=int96_unit)
+    @contextmanager
+    def _open(self, unit: str) -> Iterator[pq.ParquetFile]:
+        """`unit` is that in which INT96 timestamps are read."""
+        options = {"buffer_size": 2**20, "pre_buffer": False, "coerce_int96_timestamp_unit": unit}
+        with _reading(self.path), pq.ParquetFile(self.path, **options) as file:
+            yield file
 
     def _fits_nanoseconds(self) -> bool:
         """Spark's INT96 holds dates such as 9999-12-31, which Arrow's nanoseconds wrap round without a word."""
@@ -111,13 +117,19 @@ def _with_floats(schema: pa.Schema, places: list[int]) -> pa.Schema:
 
 def parquet_bytes(path: Path) -> int:
     """About how many bytes the file's table takes in memory, told from its metadata."""
-    try:
+    with _reading(path):
         meta = pq.read_metadata(path)
-    except pa.ArrowInvalid:
-        raise Refusal(f"{path} is not a Parquet file, or is damaged.") from None
     groups = map(meta.row_group, range(meta.num_row_groups))
     columns = (group.column(index) for group in groups for index in range(group.num_columns))
     return sum(max(column.total_uncompressed_size, 8 * column.num_values) for column in columns)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise Refusal(f"{path} is not a Parquet file, or is damaged: {str(error).strip()}") from None
 
 
 def _integers(kind: pa.DataType) -> pd.ArrowDtype | None:

@@ -110,10 +110,11 @@ def without_footer(rows: Iterable[Row]) -> Iterator[Row]:
     names: set[str] = set()  # such as "Total", where they turned out to head rows of data
     last: Sequence[Any] = ()
     for row in rows:
-        is_again = held and row[1][0] == held[-1][1][0] and _TOTAL.fullmatch(str(row[1][0]))
-        if len(last) > 1 and _is_footer(row[1], last, names) and len(held) < HEAD_ROWS and not is_again:
-            held.append(row)
-            continue
+        if len(last) > 1 and _is_footer(row[1], last, names) and len(held) < HEAD_ROWS:
+            label = row[1][0]
+            if not (held and label == held[-1][1][0] and _TOTAL.fullmatch(label)):  # two in a row are a series
+                held.append(row)
+                continue
         if held:
             names.update(cells[0] for _, cells in held)
             yield from held

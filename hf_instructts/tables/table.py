@@ -10,7 +10,9 @@ from .rows import distinct_names, find_name
 
 TELLING_ROWS = 2_000  # enough to show what a column holds
 _INTEGER = r"0|-?[1-9]\d{0,17}"
-_MORE_THAN_A_NUMBER = r"[$€£¥%]|^\+[\d ]{7}|\d \d\d?\b|\d \d{4}|^-?[1-9](?:[.,]?\d){17,}$"  # units, phones, digits
+_MORE_THAN_A_NUMBER = (
+    r"[$€£¥%]|^\+[\d ]{7}|\d \d\d?(?:\D|$)|\d \d{4}|^-?[1-9](?:[.,]?\d){17,}$"  # units, phones, digits
+)
 
 
 def is_dated(dtype: object) -> bool:

@@ -164,6 +164,7 @@ def _encoding(path: Path, given: str | None) -> str:
     """The encoding of the first block of lines that is not plain ASCII."""
     if given:
         try:
+            "a".encode(given)  # such as "hex" is a codec, but of no text
             return codecs.lookup(given).name
         except LookupError:
             raise Refusal(f"There is no encoding {given!r}. Examples are cp1250, gbk and shift_jis.") from None

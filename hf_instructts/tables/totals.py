@@ -5,13 +5,15 @@ from copy import deepcopy
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..core.errors import Refusal
 from .rows import DATE, TOTAL_WORDS
 from .table import Table, is_dated
 from .times import names_a_counter
 
-_LABEL = rf"^\s*(?:{TOTAL_WORDS})\b|\b(?:{TOTAL_WORDS}):?\s*$"  # as in "Total for March" and "Q1 subtotal"
+_LABEL = rf"(?i)^ *(?:{TOTAL_WORDS})(?:[ :(]|$)| (?:{TOTAL_WORDS}):? *$"  # as in "Total for March" and "Q1 subtotal"
 _TYPED_ERROR, _FLOAT_ERROR = 1e-3, 1e-9  # a total may have been summed before its parts were rounded
 
 
@@ -26,7 +28,7 @@ def find_totals(table: Table) -> np.ndarray:
     is_labelled, is_timeless = np.zeros((2, len(cells)), bool)
     for column in cells.columns:
         text = cells[column].astype("string[pyarrow]").fillna("") if table.is_text(column) else None
-        has_label = text is not None and text.str.contains(_LABEL, case=False).to_numpy(bool)
+        has_label = text is not None and np.asarray(pc.match_substring_regex(pa.array(text), _LABEL))
         is_labelled |= has_label
         if column in times:
             is_empty = (cells[column].isna() if text is None else text == "").to_numpy(bool)

@@ -48,9 +48,8 @@ def as_series_table(
     frame = as_frame(frame)
     steps = {prefix: names for prefix, names in step_columns(frame).items() if not _named(_CHANNEL, [prefix])}
     steps = {} if time_column or id_columns else steps
-    surely_steps = bool(steps) and len(_named(_STEP_PREFIX, list(steps))) == len(steps)
     timed = any(names_a_counter(name) for name in frame if name not in ROW_NUMBERS)
-    if steps and len({len(names) for names in steps.values()}) == 1 and (surely_steps or not timed):
+    if steps and len({len(names) for names in steps.values()}) == 1 and (are_surely_steps(steps) or not timed):
         if not _may_hide_a_label(frame, steps):
             return build_wide(frame, list(steps.values()))
     elif not steps and (built := _as_long(frame, time_column, id_columns)):
@@ -62,6 +61,11 @@ def as_series_table(
         "build_wide(table, value_columns) for a row per series, or build_long(table, id_column, time_column, "
         "value_columns) for a row per time. Then write it with .to_parquet(file)."
     )
+
+
+def are_surely_steps(steps: dict[str, list[str]]) -> bool:
+    """Whether `step_columns` are named as times are, such as 2020 or t5, and not merely numbered, such as x5."""
+    return bool(steps) and len(_named(_STEP_PREFIX, list(steps))) == len(steps)
 
 
 def _named(pattern: re.Pattern[str], names: list[str]) -> list[str]:
