@@ -43,9 +43,10 @@ def smooth(rng: np.random.Generator) -> Iterator[np.ndarray]:
         yield ndimage.gaussian_filter1d(rng.normal(size=length), length / 25)
 
 
-def air_quality(folder: Path, rng: np.random.Generator) -> Iterator[np.ndarray]:
+def air_quality(folder: Path, rng: np.random.Generator, is_tuning: bool = False) -> Iterator[np.ndarray]:
     """Complete four-week stretches from 2015 on. The earlier years were used in developing the editor."""
-    table = pd.read_parquet(folder / "air_quality" / "pm25.parquet").query("time >= '2015'")
+    table = pd.read_parquet(folder / "air_quality" / "pm25.parquet")
+    table = table[(table.time < "2015") == is_tuning]
     stations = [group.pm25.to_numpy(float) for _, group in table.groupby(["source", "station"]) if len(group) > 5000]
     while True:
         values = stations[rng.integers(len(stations))]
@@ -54,10 +55,9 @@ def air_quality(folder: Path, rng: np.random.Generator) -> Iterator[np.ndarray]:
             yield window
 
 
-def heart_rate(folder: Path, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    yield from rng.permutation(np.stack(pd.read_parquet(folder / "fetal_heart_rate" / "test.parquet").series)).astype(
-        float
-    )
+def heart_rate(folder: Path, rng: np.random.Generator, is_tuning: bool = False) -> Iterator[np.ndarray]:
+    table = pd.read_parquet(folder / "fetal_heart_rate" / f"{'train' if is_tuning else 'test'}.parquet")
+    yield from rng.permutation(np.stack(table.series)).astype(float)
 
 
 def plant(length: int, unit: float, rng: np.random.Generator) -> tuple[dict[str, np.ndarray], float]:

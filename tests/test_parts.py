@@ -1,7 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import signal
 
+from hf_instructts.core.timeline import Timeline
 from hf_instructts.decomposition.parts import split
 
 T = np.arange(360)
@@ -94,8 +96,8 @@ def test_noise_alone_seldom_has_parts():
 
 def test_skipped_timestamps_do_not_shift_the_phase():
     slots = np.delete(T, np.r_[40:45, 100, 200:203])
-    cycle = np.sin(2 * np.pi * slots / 7)
-    assert error(season(parts_of(cycle + noise(length=len(slots)), slots=slots)), cycle) < 0.05
+    cycle, days = np.sin(2 * np.pi * slots / 9), Timeline(len(slots), pd.to_datetime(slots, unit="D"))
+    assert error(season(parts_of(cycle + noise(length=len(slots)), timelines=[days])), cycle) < 0.05
 
 
 def test_a_random_walk_seldom_has_a_slow_cycle():
@@ -114,7 +116,7 @@ def test_a_channel_has_exactly_the_same_parts_alone_and_among_others(length, gap
         shapes += [t > rng.integers(length), 3 * (t == rng.integers(length)), rng.normal(0, 0.03, length).cumsum()]
         rows.append(rng.normal(0, 0.2, length) + (rng.normal(0, 3, 7) * rng.integers(0, 2, 7)) @ shapes)
         rows[-1][gaps] = np.nan
-    for row, together in zip(rows, split(rows, expected=[12]), strict=True):
-        alone = parts_of(row, expected=[12])
+    for row, together in zip(rows, split(rows, periods=[12]), strict=True):
+        alone = parts_of(row, periods=[12])
         for name in ("trend", "cycles", "shifts", "spikes", "remainder", "noise"):
             np.testing.assert_equal(getattr(together, name), getattr(alone, name))

@@ -1,189 +1,201 @@
 """Splitting channels into the parts that an instruction can name."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 
-from .cycles import CycleFinder, select, store, without
-from .rows import ranked, sample, spread
-from .shaping import modulate, sharpen
-from .shifts import find_shifts
-from .spikes import Event, find_spikes, list_spikes
-from .trend import fill_gaps, find_noise, polynomials_over, roughness
-from .waves import Cycle
+from ..core.timeline import Timeline
+from .folds import calendar_folds, calendar_periods
+from .rows import quantile, sample, spread, variance
+from .seasons import find_seasons
+from .separation import FLOOR, Separation
+from .spikes import Event, list_spikes
+from .trend import fill_gaps
 
-FLOOR = 2e-3  # of the series' scale: anything smaller is rounding, not a part
-_VALUES_AT_ONCE = 2**18  # more would fall out of the processor's cache
+__all__ = ["FLOOR", "Parts", "split"]
+
+_VALUES_AT_ONCE = 2**17  # more would fall out of the processor's cache
+_TAMEST = 1e6  # times the scale: what lies further out is a spike, and is kept out of every sum
+_SAME_PERIOD = 0.03  # the share by which the periods of one cycle may differ
+# Series are padded to the next of these lengths, so that those of about one length are searched together.
+# They are the preferred numbers of ISO 3, ten to a decade.
+_WIDTHS = np.array([25, 32, 40, 50, 63, 80, 100, 125, 160, 200, 250, 315, 400, 500, 630, 800, 1000, 1250, 1600, 2000])
 
 
 def split(
-    channels: Sequence[np.ndarray], expected: Sequence[float] = (), slots: np.ndarray | None = None
+    channels: Iterable[np.ndarray], periods: Sequence[float] = (), timelines: Sequence[Timeline] | None = None
 ) -> list["Parts"]:
     """The parts of each channel, exactly as if it were alone, but many times faster.
 
     Args:
-        channels: Of one length, and NaN at the same positions, with at least one value.
-        expected: Periods, in steps, that the calendar or the user suggests.
-        slots: Each point's place on a regular grid, if timestamps were skipped.
+        channels: Each of shape `(time,)`, with any length and any gaps, and at least one value.
+        periods: Periods, in steps, that the user names.
+        timelines: Each channel's time axis, which brings the calendar's cycles and the skipped timestamps.
     """
-    parts, size = [], max(_VALUES_AT_ONCE // len(channels[0]), 1)
-    for start in range(0, len(channels), size):
-        separation = Separation(np.array(channels[start : start + size], float), list(expected), slots)
-        parts += [Parts(separation, row) for row in range(len(separation.scale))]
-    return parts
+    channels = [np.asarray(channel, float) for channel in channels]
+    timelines = timelines or [Timeline(len(channel)) for channel in channels]
+    found = [Parts(channel, timeline) for channel, timeline in zip(channels, timelines, strict=True)]
+    for batch in _batches(found, [_width(parts.length) for parts in found]):
+        _measure(batch)
+    dated = [parts for parts in found if calendar_periods(parts.timeline)]
+    _take_seasons(dated)
+    _search(found, periods)
+    # A cycle that is not the calendar's blurs those that are.
+    if mixed := [parts for parts in dated if parts._seasons and parts._searched_cycles()]:
+        _take_seasons(mixed)
+        _search(mixed, periods)
+    return found
 
 
-class Separation:
-    """The parts of `(rows, time)` values, each of shape `(rows, observed)` and in units of the row's `scale`."""
+def _width(length: int) -> int:
+    return int(_WIDTHS[_WIDTHS.searchsorted(length)]) if _WIDTHS[0] <= length <= _WIDTHS[-1] else length
 
-    def __init__(self, values: np.ndarray, expected: list[float], slots: np.ndarray | None) -> None:
-        self.length, self.observed = values.shape[1], np.flatnonzero(~np.isnan(values[0]))
-        self.clock = np.arange(self.length) if slots is None else slots
-        seen = self.clock[self.observed]
-        self._seen, values = seen - seen[0], values.take(self.observed, 1)
-        values -= ranked(sample(values), (sample(values).shape[1] - 1) // 2)[:, None]
-        largest, usual = np.abs(values).max(1), spread(values, 0.9)
-        # The bound keeps squares of a wild value finite in the single-precision spectrum.
-        self.scale = np.maximum(np.where(usual, usual, largest), 1e-9 * largest)
-        self.scale[self.scale == 0] = 1
-        values /= self.scale[:, None]
-        self._values, self._polynomials = values, polynomials_over(self._seen)
-        self._finder = CycleFinder(self._seen, self._polynomials, expected, FLOOR)
-        self._separate()
-        self._settle_trend()
-        del self._finder
 
-    def _separate(self) -> None:
-        """Cycles hide events and events hide cycles, so each is looked for again once the other is out."""
-        values = self._values
-        rough = values - self._polynomials.fit(values.clip(-4, 4), 3)
-        limit = 4 * spread(rough, 0.95)[:, None]
-        limit[limit == 0] = np.inf
-        wild = rough - rough.clip(-limit, limit)
-        self.cycles = self._find_cycles(values - wild, np.zeros(values.shape))
-        self.spikes, self.jumps = self._find_events(without(values, self.cycles), strict=False)
-        rows = np.flatnonzero(self.spikes.any(1) | self.jumps.any(1) | wild.any(1))
-        del rough, wild
-        for _ in range(2):  # once more if some of the shifts that were assumed do not hold up
-            if not len(rows):
-                break
-            level, assumed = self.jumps[rows].cumsum(1), np.count_nonzero(self.jumps[rows], 1)
-            cycles = self._find_cycles(values[rows] - self.spikes[rows] - level, level)
-            store(self.cycles, rows, cycles, values.shape)
-            self.spikes[rows], self.jumps[rows] = self._find_events(without(values[rows], cycles), strict=True)
-            rows = rows[np.count_nonzero(self.jumps[rows], 1) != assumed]
+def _batches(found: list["Parts"], keys: Sequence[Hashable]) -> Iterator[list["Parts"]]:
+    """The channels that have the same key, a cache's worth at a time."""
+    alike = defaultdict(list)
+    for parts, key in zip(found, keys, strict=True):
+        alike[key].append(parts)
+    for group in alike.values():
+        size = max(_VALUES_AT_ONCE // group[0].length, 1)
+        yield from (group[start : start + size] for start in range(0, len(group), size))
 
-    def _settle_trend(self) -> None:
-        """Cycles were fitted beside a cubic, which with few repeats trades shape with them. Try a lower degree."""
-        polynomials, level = self._polynomials, self.jumps.cumsum(1)
-        values = self._values - self.spikes - level
-        self._finder.drop_chance(values, self.cycles)
-        longest = np.max([np.zeros(len(values)), *(cycle.period for cycle in self.cycles)], 0)
-        if len(rows := np.flatnonzero(self._seen[-1] < 20 * longest)):
-            cycles, some = select(self.cycles, rows), values[rows]
-            degree = np.maximum(polynomials.degree(without(some, cycles), FLOOR), 1)
-            degree[self._seen[-1] < 4 * longest[rows]] = 1
-            again = np.arange(len(rows))
-            for _ in range(2):
-                refitted = select(cycles, again)
-                rest = polynomials.detrend(without(some[again], refitted), degree[again])
-                self._finder.refit(rest, refitted, degree[again])
-                store(cycles, again, refitted, some.shape)
-                tried, degree[again] = degree[again], polynomials.degree(without(some[again], refitted), FLOOR)
-                if not len(again := again[degree[again] > tried]):
-                    break
-            self._shape(cycles, some, level[rows])
-            store(self.cycles, rows, cycles, values.shape)
-        rest = without(values, self.cycles)
-        self.degree = polynomials.degree(rest, FLOOR)
-        self.trend = polynomials.fit(rest, self.degree)
-        self.rest = rest - self.trend
 
-    def _find_cycles(self, values: np.ndarray, level: np.ndarray) -> list[Cycle]:
-        cycles = self._finder.find(values)
-        self._shape(cycles, values, level)
-        return cycles
+def _measure(batch: list["Parts"]) -> None:
+    """Give each channel its centre and scale, and cut back its wild values."""
+    values = np.full((len(batch), _width(batch[0].length)), np.nan)
+    for row, parts in zip(values, batch, strict=True):
+        row[: len(parts._seen)] = parts.values[parts._seen]
+    centres = quantile(sample(values))
+    distances = np.abs(values - centres[:, None])
+    scales, largest = spread(distances, 0.9), np.fmax.reduce(distances, 1)
+    if len(flat := np.flatnonzero(~(scales > 0))):  # nine values in ten are the same
+        centres[flat] = quantile(values[flat])
+        distances = np.abs(values[flat] - centres[flat, None])
+        scales[flat] = np.nan_to_num(quantile(np.where(distances > 0, distances, np.nan)), nan=1)
+    for parts, centre, scale, reach in zip(batch, centres.tolist(), scales.tolist(), largest.tolist(), strict=True):
+        parts._centre, parts.scale = centre, scale
+        if reach > _TAMEST * scale:
+            parts._tame = parts.values.clip(centre - _TAMEST * scale, centre + _TAMEST * scale)
 
-    def _shape(self, cycles: list[Cycle], values: np.ndarray, level: np.ndarray) -> None:
-        for all_rows in cycles:
-            rows = np.flatnonzero(all_rows.period)
-            cycle, rest = all_rows[rows], without(values, cycles)[rows]
-            trend = self._polynomials.fit(rest, 3)
-            rest -= trend
-            modulate(self._finder.waves, rest, cycle, trend + level[rows], FLOOR)
-            sharpen(self._seen, rest + all_rows.signal[rows] - cycle.signal, cycle, FLOOR)
-            all_rows.signal[rows] = cycle.signal
 
-    def _find_events(self, values: np.ndarray, strict: bool) -> tuple[np.ndarray, np.ndarray]:
-        polynomials = self._polynomials
-        spikes = find_spikes(values - polynomials.fit(values.clip(-4, 4), 2), 10 * FLOOR)
-        jumps = find_shifts(values - spikes, self._seen, polynomials, 5 * FLOOR, strict)
-        if len(rows := np.flatnonzero(jumps.any(1) | spikes.any(1))):
-            levelled = values[rows] - jumps[rows].cumsum(1)
-            spikes[rows] = find_spikes(levelled - polynomials.fit(levelled - spikes[rows], 2), 10 * FLOOR)
-        return spikes, jumps
+def _take_seasons(dated: list["Parts"]) -> None:
+    """Estimate the calendar's cycles, beside any others that a search has found."""
+    for batch in _batches(dated, [parts._dates for parts in dated]):
+        folds = calendar_folds(batch[0].timeline)
+        values = np.array([parts._tame - sum(signal for _, signal in parts._searched_cycles()) for parts in batch])
+        seasons = find_seasons(values, folds)
+        for row, parts in enumerate(batch):
+            pairs = zip(folds, seasons, strict=True)
+            parts._seasons = [(fold.period, season[row]) for fold, season in pairs if season[row].any()]
 
-    @cached_property
-    def is_noisy(self) -> np.ndarray:
-        """Whether a row has any noise."""
-        return np.minimum(roughness(self.rest), roughness(self._values)) > FLOOR / 4
 
-    @cached_property
-    def noise(self) -> np.ndarray:
-        """The quick part of the rest."""
-        return np.where(self.is_noisy[:, None], find_noise(self.rest), 0)
+def _search(found: list["Parts"], periods: Sequence[float]) -> None:
+    """Find all else in what the calendar's cycles leave."""
+    keys = {id(p): (_width(p._places[-1] + 1), _width(len(p._seen)), p._expected(periods)) for p in found}
+    for batch in _batches(found, list(keys.values())):
+        width, filled, expected = keys[id(batch[0])]
+        values, seasonal = np.full((len(batch), width), np.nan), np.zeros(len(batch))
+        for row, parts in enumerate(batch):
+            rest = parts._tame[parts._seen] - parts._centre
+            if parts._seasons:
+                seasons = np.sum([signal[parts._seen] for _, signal in parts._seasons], 0)
+                rest, seasonal[row] = rest - seasons, variance(seasons / parts.scale)
+            values[row, parts._places] = rest / parts.scale
+        separation = Separation(values, filled, list(expected), seasonal)
+        for row, parts in enumerate(batch):
+            parts._all, parts._row = separation, row
 
 
 class Parts:
-    """One channel as level + trend + cycles + shifts + spikes + wander + noise.
+    """One channel as level + trend + cycles + shifts + spikes + wander + noise. `split` makes it.
 
     Each part is a new `(time,)` signal in the channel's units, and exactly zero where there is no evidence for it. All
-    tests are relative to the series' own scale, so a change of units changes nothing.
+    tests are relative to the series' own `scale`, so a change of units changes nothing.
     """
 
-    def __init__(self, separation: Separation, row: int) -> None:
-        self._all, self._row = separation, row
-        self.length, self.scale = separation.length, float(separation.scale[row])
+    def __init__(self, values: np.ndarray, timeline: Timeline) -> None:
+        self.values, self.timeline, self.length, self.scale = values, timeline, len(values), 1.0
+        self._seen = np.flatnonzero(~np.isnan(values))
+        clock = np.arange(self.length) if timeline.slots is None else timeline.slots
+        self._clock = clock - clock[self._seen[0]]  # each position's column in the search
+        self._places = self._clock[self._seen]
+        self._tame, self._centre, self._row = values, 0.0, 0
+        self._seasons: list[tuple[float, np.ndarray]] = []
+        self._all: Separation
 
-    def _signal(self, values: np.ndarray) -> np.ndarray:
-        return fill_gaps(values * self.scale, self._all.observed, self.length)
+    @cached_property
+    def _dates(self) -> bytes:
+        return self.timeline.clock.to_numpy().tobytes() + f"{self.timeline.clock.unit} {self.timeline.step}".encode()
+
+    def _expected(self, named: Sequence[float]) -> tuple[float, ...]:
+        """The periods that the user or the calendar suggests, and that are not yet found."""
+        periods = dict.fromkeys([*named, *calendar_periods(self.timeline)])
+        return tuple(period for period in periods if not any(_is_same(period, found) for found, _ in self._seasons))
+
+    def _signal(self, columns: np.ndarray) -> np.ndarray:
+        """A row of the search in the channel's units and positions, with straight lines across the gaps."""
+        return fill_gaps(columns[self._places] * self.scale, self._seen, self.length)
+
+    def _searched_cycles(self) -> list[tuple[float, np.ndarray]]:
+        cycles = []
+        for cycle in self._all.cycles if hasattr(self, "_all") else ():
+            if period := float(cycle.period[self._row]):
+                signal = cycle.signal[self._row] * self.scale
+                if len(self._seen) == self.length:
+                    cycles.append((period, signal[self._places]))
+                    continue
+                # Before the first value and after the last, the nearest repeat goes on.
+                beyond = (self._clock - self._clock.clip(0, self._places[-1])) / period
+                places = self._clock - period * np.sign(beyond) * np.ceil(np.abs(beyond))
+                cycles.append((period, np.interp(places, np.arange(len(signal)), signal)))
+        return cycles
+
+    @property
+    def cycles(self) -> list[tuple[float, np.ndarray]]:
+        """The period and signal of each cycle, strongest first. Cycles go on through the gaps."""
+        if not self._seasons:
+            return self._searched_cycles()
+        cycles = {period: signal.copy() for period, signal in self._seasons}
+        for period, signal in self._searched_cycles():
+            period = next((known for known in cycles if _is_same(period, known)), period)
+            cycles[period] = signal + cycles.get(period, 0)
+        return sorted(cycles.items(), key=lambda cycle: -np.abs(cycle[1]).mean())
 
     @property
     def trend(self) -> np.ndarray:
         """The trend, around its mean."""
+        if not self._all.degree[self._row]:
+            return np.zeros(self.length)
         trend = self._all.trend[self._row]
-        return self._signal(trend - trend.mean()) if self._all.degree[self._row] else np.zeros(self.length)
-
-    @property
-    def cycles(self) -> list[tuple[float, np.ndarray]]:
-        """The period and signal of each cycle, strongest first."""
-        row = self._row
-        return [(float(c.period[row]), self._cycle(c)) for c in self._all.cycles if c.period[row]]
-
-    def _cycle(self, cycle: Cycle) -> np.ndarray:
-        """A cycle's signal, which goes on through the gaps."""
-        observed, clock, signal = self._all.observed, self._all.clock, cycle.signal[self._row] * self.scale
-        if len(observed) == self.length:
-            return signal
-        whole = np.interp(clock, clock[observed], signal, period=cycle.period[self._row])
-        whole[observed] = signal
-        return whole
+        return self._signal(trend - trend[self._places].mean())
 
     @property
     def shifts(self) -> list[Event]:
         """The level shifts, in time order."""
-        jumps = self._all.jumps[self._row]
+        jumps = self._all.jumps[self._row, self._places]
         (places,) = jumps.nonzero()
-        starts, sizes = self._all.observed[places].tolist(), (jumps[places] * self.scale).tolist()
+        starts, sizes = self._seen[places].tolist(), (jumps[places] * self.scale).tolist()
         return [Event(start, self.length, start, size) for start, size in zip(starts, sizes, strict=True)]
+
+    @property
+    def _tame_spikes(self) -> np.ndarray:
+        signal = np.zeros(self.length)
+        signal[self._seen] = self._all.spikes[self._row, self._places] * self.scale
+        return signal
 
     @property
     def spike_signal(self) -> np.ndarray:
         """The spikes and dips, and zero between them."""
-        signal = np.zeros(self.length)
-        signal[self._all.observed] = self._all.spikes[self._row] * self.scale
-        return signal
+        wild = 0 if self._tame is self.values else np.nan_to_num(self.values - self._tame)
+        return self._tame_spikes + wild
+
+    @property
+    def without_spikes(self) -> np.ndarray:
+        """The values less `spike_signal`, without the rounding that subtracting a huge spike brings."""
+        return self._tame - self._tame_spikes
 
     @property
     def spikes(self) -> list[Event]:
@@ -204,3 +216,7 @@ class Parts:
     def noise(self) -> np.ndarray:
         """The quick part of the remainder."""
         return self._signal(self._all.noise[self._row])
+
+
+def _is_same(period: float, other: float) -> bool:
+    return abs(period / other - 1) < _SAME_PERIOD

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..core.timeline import SECONDS, Timeline
+from ..core.timeline import Timeline
 from .parts import split
 
 
@@ -23,11 +23,9 @@ def expected_values(
     seen, wanted, result = np.flatnonzero(~np.isnan(known)), np.flatnonzero(missing), np.array(values, float)
     if not len(seen) or not len(wanted):
         return result
-    slots = None if timeline is None else timeline.slots
-    if timeline is not None and timeline.times is not None and timeline.times[0] != timeline.times[-1]:
-        periods = [*periods, *(SECONDS[unit] / timeline.step for unit in ("day", "week", "year"))]
-    (parts,) = split([known], periods, slots)
-    clock = np.arange(len(values)) if slots is None else slots
+    timeline = timeline or Timeline(len(values))
+    (parts,) = split([known], periods, [timeline])
+    clock = np.arange(len(values)) if timeline.slots is None else timeline.slots
     cycles = sum((signal for _, signal in parts.cycles), np.zeros(len(values)))
     result[wanted] = cycles[wanted] + np.interp(clock[wanted], clock[seen], (known - cycles)[seen])
     return result

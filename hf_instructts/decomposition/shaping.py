@@ -4,29 +4,33 @@ from functools import lru_cache
 
 import numpy as np
 
-from .rows import groups, ranked, running_median, sample, times
+from .rows import count, dot, extent, groups, mean, quantile, running_median, sample, times, zeroed
 from .trend import roughness
 from .waves import HARMONICS, Cycle, Waves
 
 _BLOCKS = 128  # drifts are fitted to sums over this many blocks
+_DRIFTS_PER_REPEAT = 0.6  # a drift is slower than the cycle itself
+_TERM_COST, _EVIDENCE = 3.5, 7  # in chi-squared: what each term of a drift must gain, and all of them beyond that
+_SHARP_IN_SIGMAS, _SHARP_IN_STEPS = 4, 3  # an edge is so many times the noise, and the cycle's usual step
 _PAIRS = np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])  # the number of each pair of the three carriers
 
 
 def modulate(waves: Waves, rest: np.ndarray, cycle: Cycle, level: np.ndarray, floor: float) -> None:
     """Let each row's amplitude follow `level`, and amplitude and phase drift, as far as `rest` gives evidence."""
-    count, blocks = waves.count, min(_BLOCKS, waves.count // 2)
-    starts = np.arange(blocks) * count // blocks
-    middles = starts + (np.diff(starts, append=count) - 1) / 2
+    length, blocks, is_seen = waves.length, min(_BLOCKS, waves.length // 2), ~np.isnan(rest)
+    starts = np.arange(blocks) * length // blocks
+    middles = starts + (np.diff(starts, append=length) - 1) / 2
     axis = waves.polynomials.axis[middles.astype(int)]
     slope = waves.slope(cycle)
     slope *= np.sqrt(np.vecdot(cycle.signal, cycle.signal) / np.maximum(np.vecdot(slope, slope), 1e-30))[:, None]
-    level = level - level.mean(1, keepdims=True)
-    level *= cycle.signal / (np.sqrt(np.vecdot(level, level) / count)[:, None] + floor)
+    level = level - mean(np.where(is_seen, level, np.nan))[:, None]
+    level *= cycle.signal / (np.sqrt(dot(level * is_seen, level) / count(rest))[:, None] + floor)
     carriers = [cycle.signal.copy(), slope, level]
-    pairs = [(carriers[i], carriers[j]) for i in range(3) for j in range(i, 3)] + [(c, rest) for c in carriers]
+    seen, rest = [carrier * is_seen for carrier in carriers], zeroed(rest)
+    pairs = [(seen[i], seen[j]) for i in range(3) for j in range(i, 3)] + [(carrier, rest) for carrier in seen]
     sums = np.stack([_block_sums(first * second, starts) for first, second in pairs], 1)  # (rows, 6 + 3, blocks)
     # The shapes of a drift: none, a line, and ever faster waves.
-    needed = np.maximum(np.minimum(0.6 * waves.length / cycle.period, blocks // 3).astype(int), 2)
+    needed = np.maximum(np.minimum(_DRIFTS_PER_REPEAT * length / cycle.period, blocks // 3).astype(int), 2)
     all_shapes = np.cos(np.pi / 2 * np.arange(needed.max() + 3)[:, None] * (axis + 1))
     all_shapes[1] = axis
     for size, group in groups(-(-needed // 3) * 3):
@@ -41,16 +45,16 @@ def modulate(waves: Waves, rest: np.ndarray, cycle: Cycle, level: np.ndarray, fl
         gram[:, :-1, -1] = 0  # not read
         lower = np.linalg.cholesky(gram)
         scores = lower[:, -1, :-1]
-        evidence = np.cumsum(scores[:, 2:] ** 2 / np.maximum(cycle.background[group, None], floor**2) - 3.5, 1)
+        evidence = np.cumsum(scores[:, 2:] ** 2 / np.maximum(cycle.background[group, None], floor**2) - _TERM_COST, 1)
         evidence[shape[2:] >= needed[group, None]] = 0
-        if not len(drifting := np.flatnonzero(evidence.max(1) >= 7)):
+        if not len(drifting := np.flatnonzero(evidence.max(1) >= _EVIDENCE)):
             continue
         scores = scores[drifting] * (np.arange(len(shape)) < evidence[drifting].argmax(1)[:, None] + 3)
         weights = np.linalg.solve(lower[drifting, :-1, :-1].mT, scores[..., None])[..., 0]
         envelopes = times(weights[:, None] * (carrier == np.arange(3)[:, None]), shapes[shape])  # (rows, 3, blocks)
         for row, three in zip(rows[drifting], envelopes, strict=True):
             for signal, envelope in zip(carriers, three, strict=True):
-                cycle.signal[row] += signal[row] * np.interp(np.arange(count), middles, envelope)
+                cycle.signal[row] += signal[row] * np.interp(np.arange(length), middles, envelope)
 
 
 def _block_sums(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
@@ -73,7 +77,7 @@ def _terms(shapes: int) -> tuple[np.ndarray, ...]:
     return carrier, shape, first, second, _PAIRS[carrier][:, carrier] * len(first) + pair[shape][:, shape]
 
 
-def sharpen(seen: np.ndarray, rest: np.ndarray, cycle: Cycle, floor: float) -> None:
+def sharpen(rest: np.ndarray, cycle: Cycle, floor: float) -> None:
     """Give each row's cycle the sharp edges that its harmonics can only ring around, as a square wave has."""
     is_exact = (cycle.period == np.rint(cycle.period)) & (cycle.period <= 2 * len(HARMONICS))
     if not len(rows := np.flatnonzero(~is_exact & (cycle.used.sum(1) >= 3))):
@@ -81,15 +85,19 @@ def sharpen(seen: np.ndarray, rest: np.ndarray, cycle: Cycle, floor: float) -> N
     signal, rest, period = cycle.signal[rows], rest[rows], cycle.period[rows]
     steps = np.abs(np.diff(signal, prepend=signal[:, :1], append=signal[:, -1:]))
     steps, sigma = np.maximum(steps[:, 1:], steps[:, :-1]), roughness(rest)[:, None] + floor
-    edge, usual = steps.max(1, keepdims=True), ranked(sample(steps), sample(steps).shape[1] // 2)
-    is_sharp = edge[:, 0] >= np.maximum(4 * sigma[:, 0], 3 * usual)
+    edge, usual = steps.max(1, keepdims=True), quantile(sample(steps))
+    is_sharp = edge[:, 0] >= np.maximum(_SHARP_IN_SIGMAS * sigma[:, 0], _SHARP_IN_STEPS * usual)
     # On an edge itself, a misfit that is smaller than the edge is a matter of timing.
     on_edge = (steps > 0.5 * edge) & (np.abs(rest) < 1.3 * steps) & (np.abs(rest) > 2.5 * sigma)
-    for width, group in groups((((seen[-1] + 1) / period[is_sharp] / 2).clip(3, 15).astype(int)) | 1):
+    for width, group in groups((extent(rest) / period / 2)[is_sharp].clip(3, 15).astype(int) | 1):
+        # The median of the points at about the same phase. Gaps sort last, and take their turn from the first points.
         some = np.flatnonzero(is_sharp)[group]
-        by_phase = np.arange(len(some))[:, None], np.argsort(seen % period[some, None])
-        correction = rest[some] + signal[some]
-        correction[by_phase] = running_median(correction[by_phase], width, "wrap")
+        values, positions, row = rest[some] + signal[some], np.arange(rest.shape[1]), np.arange(len(some))[:, None]
+        order, seen = np.argsort(positions % period[some, None] + 0 * values, kind="stable"), count(values)[:, None]
+        around = np.arange(-(width // 2), len(positions) + width // 2) % seen
+        medians = running_median(values[row, order[row, around]], width)[:, width // 2 : -(width // 2)]
+        correction = np.empty(values.shape)
+        correction[row, order] = medians
         correction -= signal[some]
-        correction *= np.abs(correction) > 1.5 * sigma[some]
+        correction *= (np.abs(correction) > 1.5 * sigma[some]) & ~np.isnan(values)
         cycle.signal[rows[some]] += np.where(on_edge[some], rest[some], correction)

@@ -1,9 +1,14 @@
-"""Level shifts: the sudden changes of a series that last."""
+"""Level shifts: the sudden changes of a series that last.
+
+A point's *contrast* is the mean of a window after it less that of a window before it. Candidates are the points where
+it peaks, at any window size. They cut the series into *pieces*, within which its ordinary movement is measured, and
+the weakest are dropped until all that remain stand out from that movement.
+"""
 
 import numpy as np
 from scipy import ndimage
 
-from .rows import ranked, sample, sample_positions, spread
+from .rows import Packing, count, in_sigmas, quantile, sample, sample_positions, spread, variance, zeroed
 from .spikes import widest_spike
 from .trend import Polynomials
 
@@ -11,70 +16,115 @@ _MAX_CANDIDATES = 200  # level shifts considered in a row at each window size
 _SAMPLED = 1024  # contrasts from which their spread is measured
 _SHORTEST_SERIES = 6
 _WINDOWS_IN_SERIES = 6  # the widest window fits this many times
-# The standard errors that a jump needs in each round. The first round only measures the jumps, so that they stop
-# inflating the errors. The bar then rises, and the last round tries again the rows that lost a shift.
-_ROUNDS = (0.0, 3.0, 4.5, 5.2, 5.2)
-_STRICT_FROM, _FINAL_FROM = _ROUNDS[2], _ROUNDS[3]
-# The thresholds below were set on planted shifts in simulated series.
-_SUDDEN = 0.45  # the share of a jump that must show at small windows,
-_SUDDEN_WITHIN = 1 / 300  # except those under this share of the series
-_LASTING = 0.35  # the share that must remain at large windows
-_OVER_WANDER = 2.8  # a jump of this many standard deviations of the rest is plain
-_OVER_LURCHES = 1.5  # and so is one of this many times the series' own largest moves
-_QUARTILE_IN_SIGMAS = 1.15  # three quarters of a Gaussian lie within this
+_FLOOR_IN_SIGMAS = 5  # the smallest shift that counts, in standard deviations of a series with no noise
+_LURCH = 0.995  # the quantile of its contrasts that measures a series' own largest moves
+_SUDDEN_WITHIN = 1 / 300  # the share of the series that a shift may take to happen
+# These, and the powers in `_evidence`, were fitted on the tuning half of benchmarks/events.py and its well log, and on
+# simulated noise, random walks and smooth curves.
+_CANDIDATE_MARGIN = 0.8  # standard deviations beyond the largest contrast of Gaussian noise
+_GRADUAL_COST = 4.5  # the evidence lost by a jump of which nothing shows at some small window
+_NEEDED = 5.7
+# In the first rounds, a weak candidate stays while a neighbour is weaker, since that one may be what hides it.
+_GENTLE_ROUNDS, _ROUNDS, _HOPELESS = 3, 6, 0.0
 
 
-def find_shifts(
-    values: np.ndarray, seen: np.ndarray, polynomials: Polynomials, floor: float, strict: bool = True
-) -> np.ndarray:
+def find_shifts(values: np.ndarray, filled: int, polynomials: Polynomials, floor: float, doubt: float) -> np.ndarray:
     """The level shifts of `(rows, time)` values without cycles or spikes: the jump where a new level starts, else 0.
 
-    The means of windows before and after a point are compared at every window size. A shift stands out at some size,
-    is already there at the small ones, and is still there at the large ones. Without `strict`, standing out is enough.
+    No row has more than `filled` values. A shift may fall short of the evidence that it needs by `doubt`.
     """
-    length, steps = values.shape[1], np.zeros(values.shape)
-    if length < _SHORTEST_SERIES:
-        return steps
-    windows = 2 ** np.arange(int(np.log2(max(length / _WINDOWS_IN_SERIES, 1))) + 1)
-    owners, positions = _candidates(polynomials.detrend(values, 1), windows, floor)  # (shifts,), row by row
-    for needed in _ROUNDS:
+    if filled < _SHORTEST_SERIES:
+        return np.zeros(values.shape)
+    packing, steps = Packing(values, filled), np.zeros((len(values), filled))
+    packed, windows = (
+        packing.pack(polynomials.detrend(values, 1)),
+        2 ** np.arange(int(np.log2(filled / _WINDOWS_IN_SERIES)) + 1),
+    )
+    owners, positions = _candidates(packed, windows, floor)  # (shifts,), row by row
+    for done in range(_ROUNDS):
         if not len(owners):
             break
-        is_first = np.append(True, owners[1:] != owners[:-1])
-        rows, row = owners[is_first], is_first.cumsum() - 1
-        level = steps[rows].cumsum(1)
-        rest = polynomials.detrend(values[rows] - level, 3 if needed else 1)
-        sums, rest_sums = _running_sums(rest + level), _running_sums(rest)
-        contrasts = [_contrasts(rest_sums, window) for window in windows.tolist()]
-        drift, sigma = np.array([_centre_and_sigma(contrast, floor) for contrast in contrasts]).transpose(1, 2, 0)
-        # No mean settles faster than that of white noise.
-        white = np.maximum.accumulate(sigma * windows**0.5, 1)[:, :-1] / windows[1:] ** 0.5
-        sigma[:, 1:] = np.maximum(sigma[:, 1:], white)
-        before = np.where(is_first, 0, np.append(0, positions[:-1]))
-        after = np.where(np.append(is_first[1:], True), length, np.append(positions[1:], 0))
-        room = np.minimum(positions - before, after - positions)[:, None]
-        at, reach = (row * (length + 1) + positions)[:, None], np.minimum(windows, room)
-        contrast = (sums.take(at + reach) - 2 * sums.take(at) + sums.take(at - reach)) / reach - drift[row]
-        # Across a gap the series has had longer to wander.
-        gap = np.minimum(np.rint(np.log2(seen[positions] - seen[positions - 1])).astype(int), len(windows) - 1)
-        error = np.where(windows <= room, np.maximum(sigma[row], (sigma[row, gap] * (gap > 0))[:, None]), np.inf)
-        best = np.argmin(error * windows**0.1, axis=1)  # contrast and error have shape (shifts, windows)
-        jumps, best_error = contrast[np.arange(len(best)), best], error[np.arange(len(best)), best]
-        keep = np.abs(jumps) > needed * best_error
-        if strict and needed >= _STRICT_FROM:
-            sizes, wander = np.maximum(np.abs(jumps), 1e-30), rest.std(1)[row]
-            ratio, leeway = contrast * (np.sign(jumps) / sizes)[:, None], error / sizes[:, None]
-            sudden = (ratio > np.minimum(_SUDDEN, 1 - 3 * leeway)) | (windows < length * _SUDDEN_WITHIN)
-            lasting = (ratio > _LASTING) | np.isinf(error) | (windows <= windows[best, None])
-            # Some series lurch all the time. A shift must exceed their lurches, or tower over their wander.
-            lurch = np.array([spread(contrast, 0.995) for contrast in contrasts])[best, row]
-            plain = (sizes > _OVER_WANDER * wander) | ((sizes > _OVER_LURCHES * lurch) & (sizes > wander))
-            keep &= sudden.all(1) & lasting.all(1) & plain
-        steps[owners, positions] = jumps * keep
-        if needed >= _FINAL_FROM:  # a row whose shifts all held up is done
-            keep &= np.bincount(row, ~keep)[row] > 0
+        rows, row = np.unique(owners, return_inverse=True)
+        pieces = _Pieces(packed[rows], packing.positions[rows], row, positions)
+        jumps, evidence = _evidence(pieces, windows, floor)
+        keep = holds = evidence > _NEEDED - doubt
+        if done < _GENTLE_ROUNDS:
+            before = np.where(pieces.before == 0, np.inf, np.roll(evidence, 1))
+            after = np.where(pieces.after == pieces.ends[row], np.inf, np.roll(evidence, -1))
+            keep = holds | (evidence > np.maximum(np.minimum(before, after), _HOPELESS))
+        steps[owners, positions] = jumps * holds
+        keep = keep & (np.bincount(row, ~holds)[row] > 0)  # a row whose shifts all held up is done
         owners, positions = owners[keep], positions[keep]
-    return steps
+    return packing.unpack(steps)
+
+
+class _Pieces:
+    """Packed `(rows, time)` values, whose columns lie at `times`, cut at the `positions` of each `row`.
+
+    A parabola is fitted beside a level for each piece. `rest` is what both leave.
+    """
+
+    def __init__(self, values: np.ndarray, times: np.ndarray, row: np.ndarray, positions: np.ndarray) -> None:
+        self.row, self.positions, self.ends = row, positions, count(values)
+        is_first = np.append(True, row[1:] != row[:-1])
+        self.before = np.where(is_first, 0, np.roll(positions, 1))
+        self.after = np.where(np.roll(is_first, -1), self.ends[row], np.roll(positions, -1))
+        self.gaps = times[row, positions] - times[row, positions - 1]
+        is_start, is_seen = np.zeros(values.shape, bool), ~np.isnan(values)
+        is_start[row, positions] = is_start[:, 0] = True
+        starts, axis = np.flatnonzero(is_start), (times / values.shape[1] - 0.5) * is_seen
+        columns = np.array([zeroed(values), axis, axis * axis])
+        means = np.add.reduceat(columns.reshape(3, -1), starts, 1) / np.add.reduceat(1.0 * is_seen.ravel(), starts)
+        within = (columns - means.repeat(np.diff(starts, append=values.size), 1).reshape(columns.shape)) * is_seen
+        products = np.vecdot(within[:, None], within[1:]).T  # (rows, 2, 3)
+        slope, bend = np.linalg.solve(products[..., 1:] + 1e-9 * np.eye(2), products[..., :1]).transpose(1, 0, 2)
+        self.rest = np.where(is_seen, within[0] - slope * within[1] - bend * within[2], np.nan)
+        self._sums = _running_sums(values - slope * columns[1] - bend * columns[2])
+        self._rest_sums, self._piece = _running_sums(self.rest), is_start.cumsum(1, np.int16)
+
+    def jumps(self, back: np.ndarray, on: np.ndarray) -> np.ndarray:
+        """The mean of `on` points after each cut, less that of `back` points before it: `(cuts, any)`."""
+        at, sums = (self.row * self._sums.shape[1] + self.positions)[:, None], self._sums
+        return (sums.take(at + on) - sums.take(at)) / on - (sums.take(at) - sums.take(at - back)) / back
+
+    def contrasts(self, window: int) -> np.ndarray:
+        """The contrasts of the rest at a sample of points; NaN where the windows reach over a cut."""
+        at = sample_positions(self._rest_sums.shape[1] - 2 * window, _SAMPLED)
+        first, middle, last = (self._rest_sums.take(at + k * window, 1) for k in range(3))
+        is_whole = self._piece.take(at, 1) == self._piece.take(at + 2 * window - 1, 1)
+        return np.where(is_whole, (last - 2 * middle + first) / window, np.nan)
+
+
+def _evidence(pieces: _Pieces, windows: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
+    """The jump at each cut, and a logarithm of how far it stands out, in four ways at once."""
+    row, measures = pieces.row, []
+    for window in windows.tolist():
+        centre, sigma = _centre_and_sigma(usual := pieces.contrasts(window), floor)
+        measures.append((centre, sigma, spread(usual - centre[:, None], _LURCH)))
+    drift, sigma, lurch = np.transpose(measures, (1, 2, 0))  # (rows, windows)
+    sigma = np.maximum.accumulate(sigma * windows**0.5, 1) / windows**0.5  # no mean settles faster than white noise's
+    # Across a gap the series has had longer to wander.
+    gap = np.minimum(np.rint(np.log2(pieces.gaps)).astype(int), len(windows) - 1)
+    error = np.maximum(sigma[row], (sigma[row, gap] * (gap > 0))[:, None])  # (cuts, windows)
+    back, on = (pieces.positions - pieces.before)[:, None], (pieces.after - pieces.positions)[:, None]
+    reach = np.minimum(windows, np.minimum(back, on))
+    error[(reach < windows) | np.isnan(error)] = np.inf
+    contrast = zeroed(pieces.jumps(reach, reach) - drift[row])
+    weights = (contrast / error) ** 4 + 1e-300  # the windows at which it is clearest measure it
+    jumps = (contrast * weights).sum(1) / weights.sum(1)
+
+    size, contrast = np.abs(jumps) + 1e-30, contrast * np.sign(jumps)[:, None]
+    wander = np.maximum(np.sqrt(variance(pieces.rest))[row], floor / _FLOOR_IN_SIGMAS)
+    ratios = [
+        (contrast / error).max(1),  # over the usual contrast
+        (contrast / np.fmax(lurch[row], error)).max(1),  # over the largest ones
+        size / wander,
+        pieces.jumps(back, on)[:, 0] * np.sign(jumps) / wander,  # between the whole pieces: it lasts
+    ]
+    clear, rare, large, lasting = np.log(np.clip(ratios, 0.05, 60))
+    shown = np.where(windows >= pieces.rest.shape[1] * _SUDDEN_WITHIN, (contrast + error) / size[:, None], 1).min(1)
+    lurchy = np.log(np.fmax(lurch[:, 0] / sigma[:, 0] / in_sigmas(_LURCH), 1))[row]  # 0 for a Gaussian
+    return jumps, 2 * clear + rare + large + lasting / 2 - lurchy - _GRADUAL_COST * (1 - shown.clip(0, 1))
 
 
 def staircase(positions: np.ndarray, jumps: np.ndarray, length: int) -> np.ndarray:
@@ -88,62 +138,55 @@ def _running_sums(values: np.ndarray) -> np.ndarray:
     return sums
 
 
-def _contrasts(sums: np.ndarray, window: int) -> np.ndarray:
-    """The mean of the window after a point less that of the window before, at a sample of points."""
-    if (count := sums.shape[1] - 2 * window) <= _SAMPLED:
-        first, middle, last = sums[:, :count], sums[:, window:-window], sums[:, 2 * window :]
-    else:
-        first, middle, last = (sums.take(sample_positions(count, _SAMPLED) + k * window, 1) for k in range(3))
-    return (last - 2 * middle + first) / window
-
-
 def _centre_and_sigma(values: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
-    centre = ranked(values, values.shape[1] // 2)
-    return centre, np.maximum(spread(values - centre[:, None], 0.75) / _QUARTILE_IN_SIGMAS, floor / 5)
+    centre = quantile(values)
+    return centre, np.maximum(spread(values - centre[:, None], 0.75) / in_sigmas(0.75), floor / _FLOOR_IN_SIGMAS)
 
 
 def _candidates(values: np.ndarray, windows: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
     """The rows and positions at which the contrast peaks at some window size, in order, and well apart."""
-    length, sums = values.shape[1], _running_sums(values)
+    length, ends, sums = values.shape[1], count(values), _running_sums(values)
     shortest, found = max(widest_spike(length), 2), []
     for window in windows.tolist():
         stride = max(1, window // 4)
         contrast = sums[:, 2 * window :: stride] + sums[:, : -2 * window : stride] - 2 * sums[:, window:-window:stride]
         centre, sigma = _centre_and_sigma(sample(contrast, _SAMPLED), floor * window)
-        score = np.abs(contrast - centre[:, None]) / sigma[:, None]
-        is_high = score > np.sqrt(2 * np.log(length / window)) + 0.4
+        score = zeroed(np.abs(contrast - centre[:, None]) / sigma[:, None])
+        is_high = score > np.sqrt(2 * np.log(length / window)) + _CANDIDATE_MARGIN
         if not len(rows := np.flatnonzero(is_high.any(1))):
             continue
         score, size = score[rows], 2 * max(window, shortest // 2) // stride + 1
         row, index = np.nonzero(is_high[rows] & (score == ndimage.maximum_filter1d(score, size)))
         best = _best_in_each_row(row, score[row, index], _MAX_CANDIDATES)
         row, index = row[best], index[best]
-        found.append((rows[row], _best_split(sums, rows[row], window + index * stride, window), score[row, index]))
+        positions = _best_split(sums, rows[row], ends[rows[row]], window + index * stride, window)
+        found.append((rows[row], positions, score[row, index]))
     if not found:
         return np.zeros(0, int), np.zeros(0, int)
     owners, positions, scores = map(np.concatenate, zip(*found, strict=True))
     best = _best_in_each_row(owners, scores, 2 * _MAX_CANDIDATES)
-    edge = max(2, min(shortest // 2, 10))
+    edge = max(2, shortest // 2)
+    best = best[(positions[best] >= edge) & (positions[best] <= ends[owners[best]] - edge)]
     taken: list[list[int]] = [[] for _ in values]
     for owner, position in zip(owners[best].tolist(), positions[best].tolist(), strict=True):
-        if edge <= position <= length - edge and all(abs(position - other) >= shortest for other in taken[owner]):
+        if all(abs(position - other) >= shortest for other in taken[owner]):
             taken[owner].append(position)
     in_order = [position for row in taken for position in sorted(row)]
     return np.arange(len(values)).repeat([len(row) for row in taken]), np.array(in_order, int)
 
 
-def _best_in_each_row(rows: np.ndarray, scores: np.ndarray, count: int) -> np.ndarray:
-    """The indices of the `count` highest scores of each row, row by row, and highest first."""
+def _best_in_each_row(rows: np.ndarray, scores: np.ndarray, most: int) -> np.ndarray:
+    """The indices of the `most` highest scores of each row, row by row, and highest first."""
     order = np.lexsort([-scores, rows])
-    return order[np.arange(len(order)) - rows[order].searchsorted(rows[order]) < count]
+    return order[np.arange(len(order)) - rows[order].searchsorted(rows[order]) < most]
 
 
-def _best_split(sums: np.ndarray, rows: np.ndarray, near: np.ndarray, window: int) -> np.ndarray:
+def _best_split(sums: np.ndarray, rows: np.ndarray, ends: np.ndarray, near: np.ndarray, window: int) -> np.ndarray:
     """The position within a window of each `near` that best divides its surroundings into two levels."""
     if window == 1:
         return near
     rows, near = rows[:, None], near[:, None]
-    start, stop = np.maximum(near - 2 * window, 0), np.minimum(near + 2 * window, sums.shape[1] - 1)
+    start, stop = np.maximum(near - 2 * window, 0), np.minimum(near + 2 * window, ends[:, None])
     at = near + np.arange(1 - window, window)
     rise = (sums[rows, stop] - sums[rows, start]) / (stop - start)
     deviation = sums[rows, at] - sums[rows, start] - (at - start) * rise

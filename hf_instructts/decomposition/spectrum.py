@@ -7,56 +7,61 @@ from itertools import pairwise
 import numpy as np
 from scipy import fft
 
-_SLOPES = np.arange(4, dtype=np.float32)[:, None, None]
-_CAP = float(np.log(3))
+from .rows import count, extent, zeroed
+
+_SLOPES = np.arange(4, dtype=np.float32)[:, None, None]  # the exponents of the power laws that a background may follow
+_CAP = float(np.log(3))  # a probe counts as at most 3 times the median
 _PROBES = np.linspace(0, 1, 41, dtype=np.float32)
+_REACH = 12, 60  # the least and the most frequencies on either side from which a background is judged
+_FREEDOM = 0.45  # the degrees of freedom that each of them is worth, by simulation
 
 
 class Spectrum:
-    """The periodograms of `(rows, observed)` values at positions `seen`. Frequencies are in cycles over a whole row.
+    """The periodograms of `(rows, time)` values. Frequencies are in cycles over a row's own `length`.
 
     Power is scaled so that white noise has its variance at every frequency.
     """
 
-    def __init__(self, values: np.ndarray, seen: np.ndarray) -> None:
-        self.length = int(seen[-1]) + 1
-        size = fft.next_fast_len((4 if self.length < 4096 else 2) * self.length, real=True)
+    def __init__(self, values: np.ndarray) -> None:
+        width = values.shape[1]
+        size = fft.next_fast_len((4 if width < 4096 else 2) * width, real=True)
         padded = np.zeros((len(values), size), np.float32)
-        padded[:, seen if len(seen) < self.length else slice(self.length)] = values
+        padded[:, :width] = zeroed(values)
         lines = fft.rfft(padded, overwrite_x=True)
-        self._power = (np.square(lines.real) + np.square(lines.imag)) / len(seen)
-        self._rows, self._per_cycle = np.arange(len(values)), size / self.length
+        self.length, self.count = extent(values), count(values)
+        self._power = (np.square(lines.real) + np.square(lines.imag)) / self.count[:, None].astype(np.float32)
+        self._rows, self._size, self._width = np.arange(len(values)), size, width
 
     def __getitem__(self, rows: np.ndarray) -> "Spectrum":
         """The periodograms of some rows, which may repeat. No power is copied."""
         chosen = copy(self)
-        chosen._rows = self._rows[rows]
+        chosen._rows, chosen.length, chosen.count = self._rows[rows], self.length[rows], self.count[rows]
         return chosen
 
     def at(self, frequencies: np.ndarray) -> np.ndarray:
         """The power at frequencies of shape `(rows,)` or `(rows, any)`."""
-        count = self._power.shape[1]
-        lines = np.minimum(frequencies * self._per_cycle + 0.5, count - 1).astype(np.intp)
-        lines += (self._rows * count)[:, None] if lines.ndim > 1 else self._rows * count
-        return self._power.take(lines)
+        last, by_row = self._power.shape[1] - 1, (-1,) + (1,) * (frequencies.ndim - 1)
+        lines = np.minimum(frequencies * (self._size / self.length).reshape(by_row) + 0.5, last).astype(np.intp)
+        return self._power.take(lines + (self._rows * (last + 1)).reshape(by_row))
 
     def peaks(self, lowest: float) -> tuple[np.ndarray, np.ndarray]:
         """The frequency of the highest point of each third of an octave, and whether it is a peak: `(rows, bands)`."""
-        power, count = self._power[self._rows], self._power.shape[1]
-        edges = _bands(max(int(lowest * self._per_cycle), 1), count)
+        power, lines, length = self._power[self._rows], self._power.shape[1], self.length[:, None]
+        edges = _bands(max(int(lowest * self._size / self._width), 1), lines)
         tops = np.stack([power[:, a:b].argmax(1) for a, b in pairwise(edges)], 1) + edges[:-1]
-        around = np.array([tops - 1, tops, np.where(tops < count - 1, tops + 1, tops - 1)])
-        left, top, right = np.sqrt(power.take(around + count * np.arange(len(power))[:, None]))
+        around = np.array([tops - 1, tops, np.where(tops < lines - 1, tops + 1, tops - 1)])
+        left, top, right = np.sqrt(power.take(around + lines * np.arange(len(power))[:, None]))
         is_peak = (top >= left) & (top >= right)
         offset = 0.5 * (left - right) * is_peak / np.minimum((left - top) + (right - top), -1e-30)
-        return np.minimum((tops + offset) / self._per_cycle, self.length / 2), is_peak
+        frequencies = np.minimum((tops + offset) * length / self._size, length / 2)
+        return frequencies, is_peak & ((tops + 1) * length >= lowest * self._size)
 
     def background(self, frequencies: np.ndarray, removed: np.ndarray | None = None) -> np.ndarray:
         """The power to expect without a cycle at `(rows,)` frequencies: a power law through each one's neighbours.
 
         Multiples of the frequencies `removed`, where a fitted cycle has left a hole, are stepped over.
         """
-        reach = np.minimum(np.maximum(frequencies / 2, 12), 60)
+        reach = np.minimum(np.maximum(frequencies / 2, _REACH[0]), _REACH[1])
         high = np.minimum(np.maximum(frequencies + reach, 2 * reach), self.length / 2)
         low = np.minimum(np.maximum(high - 2 * reach, 1.5), high)
         probes = low[:, None] + (high - low)[:, None] * _PROBES  # (rows, probes)
@@ -64,7 +69,7 @@ class Spectrum:
             removed = removed[:, None]
             nearest = np.maximum(np.rint(probes / removed), 1) * removed
             step = np.minimum(1, removed / 2)
-            away = np.where((probes < nearest) | (nearest > self.length / 2 - 1), -step, step)
+            away = np.where((probes < nearest) | (nearest > self.length[:, None] / 2 - 1), -step, step)
             probes = np.where(np.abs(probes - nearest) < 1, nearest + away, probes)
         levelled = _SLOPES * np.log((probes / frequencies[:, None]).astype(np.float32))  # (slopes, rows, probes)
         levelled += np.log(self.at(probes) + 1e-30)
@@ -83,10 +88,12 @@ class Spectrum:
 
     def threshold(self, frequencies: np.ndarray, tries: np.ndarray) -> np.ndarray:
         """The ratio of power to background that chance passes about once in 100 searches of `tries` frequencies."""
-        freedom = 0.45 * np.minimum(np.maximum(frequencies, 24), min(len(_PROBES), self.length / 2))
+        freedom = _FREEDOM * np.minimum(
+            np.maximum(frequencies, 2 * _REACH[0]), np.minimum(len(_PROBES), self.length / 2)
+        )
         return freedom * np.expm1(np.log(100 * tries) / freedom)
 
 
 @lru_cache(64)
-def _bands(first: int, count: int) -> list[int]:
-    return np.unique(np.geomspace(first, count, int(3 * np.log2(count / first)) + 2).round().astype(int)).tolist()
+def _bands(first: int, last: int) -> list[int]:
+    return np.unique(np.geomspace(first, last, int(3 * np.log2(last / first)) + 2).round().astype(int)).tolist()

@@ -4,13 +4,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .rows import ranked, running_median, spread
+from .rows import count, in_sigmas, mirrored, ranked, running_median, spread
 
 _NEIGHBOURHOOD = 48  # points over which the local noise level is measured
+_LOCAL_SHARE = 0.72  # the quantile that measures it
+_SPILL = 0.85  # the share of a block's noise level that its neighbours have at least
+_WIDEST = 24  # points; a longer excursion is two level shifts, or a slump or surge
+_WIDEST_SHARE = 1 / 14  # of the series
+_THIN = 2  # points
+# Standard deviations, set on simulated series: what a peak needs beyond the largest value of Gaussian noise, and how
+# far from the baseline the rest of a thin or a wide event stays.
+_MARGIN, _CLEAR_THIN, _CLEAR_WIDE = 1.4, 2.5, 1.2
+_LEAP = 4  # at either end, a spike's step is this many times those that follow
 
 
 class Event(NamedTuple):
-    """A spike, dip or level shift: it covers `start:stop`, and is largest, with `size`, at `position`."""
+    """Something local: it covers `start:stop`, and is largest, with `size`, at `position`."""
 
     start: int
     stop: int
@@ -19,36 +28,38 @@ class Event(NamedTuple):
 
 
 def widest_spike(length: int) -> int:
-    """The number of points past which an excursion counts as two level shifts."""
-    return min(max(length // 14, min(2, length // 4)), 100)
+    """The number of points past which an excursion is no longer brief."""
+    return min(max(int(length * _WIDEST_SHARE), min(_THIN, length // 4)), _WIDEST)
 
 
 def find_spikes(values: np.ndarray, floor: float) -> np.ndarray:
-    """The brief excursions of detrended `(rows, time)` values; exactly zero elsewhere.
+    """The brief excursions of detrended `(rows, time)` values without gaps; exactly zero elsewhere.
 
     An excursion counts when it leaves a running median by more than the noise around it could, and by `floor`.
     """
-    length, clean = values.shape[1], values.copy()
+    length, ends = values.shape[1], count(values)
     if length < 4:
         return np.zeros(values.shape)
-    sigmas = np.sqrt(2 * np.log(length)) + 1.4 + 12 / length
+    values = mirrored(values)
+    sigmas = np.sqrt(2 * np.log(length)) + _MARGIN + 12 / length  # a short series measures its noise poorly
     jitter = np.maximum(_local_sigma(np.diff(values, prepend=values[:, 1:2])) / 2**0.5, floor / sigmas)
-    sizes = np.full(jitter.shape[1], length // jitter.shape[1])
+    sizes, clean = np.full(jitter.shape[1], length // jitter.shape[1]), values.copy()
     sizes[-1] += length - sizes.sum()
-    for width in sorted({min(2, widest_spike(length)), widest_spike(length)}):
-        baseline = running_median(clean, (2 if width < 3 else 4) * width + 1)
+    is_inside = np.arange(length) < ends[:, None]
+    for width in sorted({min(_THIN, widest_spike(length)), widest_spike(length)}):
+        baseline = running_median(clean, (2 if width <= _THIN else 4) * width + 1)
         excess = clean - baseline
-        scores = excess / np.maximum(_local_sigma(excess), jitter).repeat(sizes, 1)
+        scores = is_inside * excess / np.maximum(_local_sigma(excess), jitter).repeat(sizes, 1)
         peaks = np.abs(scores) > sigmas
         if len(rows := np.flatnonzero(peaks.any(1))):
-            inside = _excursions(clean[rows], scores[rows], peaks[rows], width)
+            inside = _excursions(clean[rows], ends[rows], scores[rows], peaks[rows], width)
             clean[rows] = np.where(inside, baseline[rows], clean[rows])
     return values - clean
 
 
-def _excursions(values: np.ndarray, scores: np.ndarray, peaks: np.ndarray, width: int) -> np.ndarray:
+def _excursions(values: np.ndarray, ends: np.ndarray, scores: np.ndarray, peaks: np.ndarray, width: int) -> np.ndarray:
     """An event extends from its peak for as long as it stays clear of the noise on the same side."""
-    clear = 2.5 if width < 3 else 1.2
+    clear = _CLEAR_THIN if width <= _THIN else _CLEAR_WIDE
     side = (scores > clear).view(np.int8) - (scores < -clear).view(np.int8)
     is_start = np.ones(side.shape, bool)
     is_start[:, 1:] = side[:, 1:] != side[:, :-1]
@@ -56,28 +67,32 @@ def _excursions(values: np.ndarray, scores: np.ndarray, peaks: np.ndarray, width
     sizes, chosen = np.append(starts[1:], side.size) - starts, np.zeros(len(starts), bool)
     chosen[starts.searchsorted(np.flatnonzero(peaks), "right") - 1] = True
     chosen &= sizes <= 3 * width
-    bounds = starts.searchsorted(np.arange(len(side) + 1) * side.shape[1])
-    for ends, inward in ((bounds[:-1], values), (bounds[1:] - 1, values[:, ::-1])):
+    firsts = np.arange(len(side)) * side.shape[1]
+    for edges, direction in ((firsts, 1), (firsts + ends - 1, -1)):
         # A steep start or finish is no spike: there, only a lone leap counts.
-        for row in np.flatnonzero(chosen[ends]):
-            size = sizes[ends[row]]
-            steps = np.abs(np.diff(inward[row, : size + 4]))
-            chosen[ends[row]] = size <= 2 and steps[size - 1] > 4 * steps[size:].max(initial=0)
+        runs = starts.searchsorted(edges, "right") - 1
+        for row in np.flatnonzero(chosen[runs]):
+            size = sizes[runs[row]]
+            steps = np.abs(np.diff(values[row, : ends[row]][::direction][: size + 4]))
+            chosen[runs[row]] = size <= min(_THIN, len(steps)) and steps[size - 1] > _LEAP * steps[size:].max(
+                initial=0
+            )
     return chosen.repeat(sizes).reshape(side.shape)
 
 
 def _local_sigma(values: np.ndarray) -> np.ndarray:
     """A robust standard deviation in each block, `(rows, blocks)`, and never less than that of the whole row."""
     length = values.shape[1]
-    share, in_sigmas = (0.8, 1.28) if length >= 30 else (0.5, 0.6)
-    overall = spread(values, share)[:, None] / in_sigmas
+    # A running median follows a short series closely, and leaves less than the 0.67 of a Gaussian.
+    overall = (spread(values, 0.8) / in_sigmas(0.8) if length >= 30 else spread(values, 0.5) / 0.6)[:, None]
     if (blocks := length // _NEIGHBOURHOOD) < 2:
         return overall
     size = length // blocks
-    local = ranked(np.abs(values[:, : blocks * size]).reshape(-1, blocks, size), int(0.72 * size)) / 1.1
+    sizes = np.abs(values[:, : blocks * size]).reshape(-1, blocks, size)
+    local = ranked(sizes, int(_LOCAL_SHARE * size)) / in_sigmas(_LOCAL_SHARE)
     sigma = np.maximum(local, overall)
-    sigma[:, 1:] = np.maximum(sigma[:, 1:], 0.85 * local[:, :-1])
-    sigma[:, :-1] = np.maximum(sigma[:, :-1], 0.85 * local[:, 1:])
+    sigma[:, 1:] = np.maximum(sigma[:, 1:], _SPILL * local[:, :-1])
+    sigma[:, :-1] = np.maximum(sigma[:, :-1], _SPILL * local[:, 1:])
     return sigma
 
 

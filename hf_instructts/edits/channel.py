@@ -71,13 +71,13 @@ class Channel:
 
     @cached_property
     def expected_periods(self) -> tuple[float, ...]:
-        """The periods that the edits name or the calendar suggests."""
+        """The periods that the edits name."""
         named = [period for edit in self.edits if edit.part == "season" for period in edit.periods or ()]
-        return tuple(dict.fromkeys(named + self.calendar_periods))
+        return tuple(dict.fromkeys(named))
 
     @cached_property
     def parts(self) -> Parts:
-        return split([self.values], self.expected_periods, self.timeline.slots)[0]
+        return split([self.values], self.expected_periods, [self.timeline])[0]
 
     @cached_property
     def trend(self) -> np.ndarray:
@@ -246,15 +246,12 @@ class Channel:
 
 
 def split_together(channels: Iterable[Channel]) -> None:
-    """Estimate parts ahead of need, at once for channels that have the same positions and expected periods."""
+    """Estimate parts ahead of need, at once for channels that have the same expected periods."""
     alike = defaultdict(list)
     for channel in channels:
-        slots = channel.timeline.slots
-        alike[channel.observed.tobytes(), None if slots is None else slots.tobytes(), channel.expected_periods].append(
-            channel
-        )
+        alike[channel.expected_periods].append(channel)
     for group in alike.values():
-        found = split([channel.values for channel in group], group[0].expected_periods, group[0].timeline.slots)
+        found = split([channel.values for channel in group], group[0].expected_periods, [c.timeline for c in group])
         for channel, parts in zip(group, found, strict=True):
             channel.parts = parts
 

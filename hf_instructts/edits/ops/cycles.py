@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...decomposition.cycles import FEWEST_REPEATS
+from ...decomposition.waves import FEWEST_REPEATS
 from ..channel import Channel, number, scaled
 from ..edit import Edit
 
