@@ -216,6 +216,8 @@ def test_a_strict_workbook_is_read_and_stays_strict(run, tmp_path):
         "item,y\na,<1>\nb,<2>\nSubtotal,3\nc,<4>\nd,<5>\nSum,999\n",
         "land,t,y\nA,0,<1>\nB,0,<2>\nTotal,0,<3>\nA,1,<2>\nB,1,<2>\nTotal,1,<4>\n",
         "land,t,y\nA,0,<1>\nA,1,<2>\nTotal,0,<1>\nTotal,1,<2>\n",
+        "t,index,y\n0,Price,<1>\n0,Total Return,<2>\n1,Price,<1>\n1,Total Return,<5>\n",
+        'date,end,what,y\n2024-01-01,2025-01-01,"Jobs, total",<1>\n2024-01-02,,"Jobs, total",<5>\n',
         "date,store,zip,year,y\n2024-01-01,17,10115,2024,<1>\n2024-01-02,17,10115,2024,<2>\n",
         "land,2019,2020,2021\nA,<1>,<2>,<3>\nB,<10>,,<30>\nTotal,11,2,33\n",
         '"Source","Us",\n\n"Name","Code","1960","1961","1962","1963",\n"A","a","","<1>","<2>","",\n"B","b","","","","",\n',

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -186,15 +187,17 @@ def _side_by_side(table: Table, time: pd.Series, candidates: list[str]) -> list[
         for column in cells.columns
         if not table.is_nested(column)
     }
-    kept = ~pd.DataFrame(dict(enumerate(codes.values()))).duplicated().to_numpy()  # a double entry shows no id
+    kept = (
+        ~pd.DataFrame(dict(enumerate(codes.values())), copy=False).duplicated().to_numpy()
+    )  # a double entry shows no id
     moments, codes = moments[kept], {column: codes[column][kept].astype(int) for column in candidates}
     rows_at = np.bincount(moments)
     is_shared, repeats = rows_at[moments] > 1, len(moments) - len(rows_at)
     counts = {column: codes[column].max() + 1 for column in candidates}
     columns = [column for column in candidates if 1 < counts[column] <= len(moments) // 2]
     head = replace(table, cells=cells.iloc[:HEAD_ROWS])
-    is_number = {column: head.share_of_numbers(column) == 1 and not head.is_code(column) for column in columns}
-    columns = [column for column in columns if not is_number[column] or counts[column] <= 2 * rows_at.max()]
+    is_number = cache(lambda column: head.share_of_numbers(column) == 1 and not head.is_code(column))
+    columns = [column for column in columns if counts[column] <= 2 * rows_at.max() or not is_number(column)]
     for choices in (combinations(columns, 1), combinations(sorted(columns, key=counts.__getitem__)[:_PAIRED], 2)):
         fitting = {}
         for choice in choices:
@@ -203,7 +206,8 @@ def _side_by_side(table: Table, time: pd.Series, candidates: list[str]) -> list[
             # Series run side by side. A column that merely differs at a double entry is no id.
             shared = np.bincount(ids, is_shared)
             if left <= REPEATS * repeats + 1 and ((shared > 1) & (2 * shared >= np.bincount(ids))).any():
-                is_unnamed, is_numeric = not all(map(names_an_id, choice)), any(map(is_number.get, choice))
+                is_unnamed = not all(map(names_an_id, choice))
+                is_numeric = len(columns) > 1 and any(map(is_number, choice))
                 fitting[choice] = (left > REPEATS * len(ids), ids.max(), is_unnamed, is_numeric, left)
         # A column that changes within the series, such as a status, splits them into more pieces than the id does.
         if fitting and not fitting[best := min(fitting, key=fitting.__getitem__)][0]:

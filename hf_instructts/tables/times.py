@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..core.errors import Refusal
 from .cells import present
-from .rows import COUNTER_NAME, plain_name
+from .rows import COUNTER_NAME, HEAD_ROWS, plain_name
 from .table import Table, is_dated
 
 DATE_NAMES = ("date", "datetime", "timestamp")  # such a column is the time, whatever it holds
@@ -176,9 +176,10 @@ def _calendar(table: Table, fields: dict[str, str]) -> pd.Series:
 
 
 def _holds_clock_times(table: Table, column: str) -> bool:
-    if not table.is_text(column):
+    head = table.cells[column].iloc[:HEAD_ROWS]
+    if not table.is_text(column) or not any(":" in str(cell) for cell in head.tolist()):
         return False
-    text = present(table.cells[column].head(100))
+    text = present(head)
     return text.str.fullmatch(_CLOCK_TIME).sum() > len(text) / 2
 
 

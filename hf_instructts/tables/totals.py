@@ -9,11 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core.errors import Refusal
-from .rows import DATE, TOTAL_WORDS
+from .rows import DATE, TOTAL_WORDS, plain_name
 from .table import Table, is_dated
 from .times import names_a_counter
 
 _LABEL = rf"(?i)^ *(?:{TOTAL_WORDS})(?:[ :(]|$)| (?:{TOTAL_WORDS}):? *$"  # as in "Total for March" and "Q1 subtotal"
+_TELLING_CELLS = 3
 _TYPED_ERROR, _FLOAT_ERROR = 1e-3, 1e-9  # a total may have been summed before its parts were rounded
 
 
@@ -24,14 +25,16 @@ def find_totals(table: Table) -> np.ndarray:
     of the rows above it. So a series called "Total", which sums the other series at each time, is no such row.
     """
     cells = table.cells
-    times = [column for column in cells.columns if _holds_times(cells[column])]
+    dated = [column for column in cells.columns if _holds_dates(cells[column])]
+    times = [*dated, *(column for column in cells.columns if column not in dated and _holds_counts(cells[column]))]
     is_labelled, is_timeless = np.zeros((2, len(cells)), bool)
     for column in cells.columns:
         text = cells[column].astype("string[pyarrow]").fillna("") if table.is_text(column) else None
         has_label = text is not None and np.asarray(pc.match_substring_regex(pa.array(text), _LABEL))
         is_labelled |= has_label
         if column in times:
-            is_empty = (cells[column].isna() if text is None else text == "").to_numpy(bool)
+            # Another date, such as that of a contract's end, may be empty in any row.
+            is_empty = (cells[column].isna() if text is None else text == "").to_numpy(bool) & (column == times[0])
             if 2 * np.count_nonzero(is_empty | has_label) <= len(cells):
                 is_timeless |= is_empty | has_label
     is_total, is_marked = is_labelled & is_timeless, is_labelled | is_timeless
@@ -40,10 +43,14 @@ def find_totals(table: Table) -> np.ndarray:
     return is_total
 
 
-def _holds_times(cells: pd.Series) -> bool:
-    if is_dated(cells.dtype) or names_a_counter(cells.name):
-        return True
-    return cells.dtype.kind == "O" and any(DATE.match(str(cell)) for cell in cells.iloc[:3])
+def _holds_dates(cells: pd.Series) -> bool:
+    return is_dated(cells.dtype) or any(DATE.match(str(cell)) for cell in cells.iloc[:_TELLING_CELLS])
+
+
+def _holds_counts(cells: pd.Series) -> bool:
+    """Months and days may have names. Any other counter has digits, unlike an "index" such as "Total Return"."""
+    has_digits = any(map(str.isdigit, "".join(map(str, cells.iloc[:_TELLING_CELLS]))))
+    return names_a_counter(cells.name) and (has_digits or plain_name(cells.name) in ("month", "day"))
 
 
 def _add_up(table: Table, times: list[str], is_marked: np.ndarray, is_labelled: np.ndarray) -> np.ndarray:
@@ -58,7 +65,8 @@ def _add_up(table: Table, times: list[str], is_marked: np.ndarray, is_labelled: 
     numbers, marked = np.column_stack(columns), np.flatnonzero(is_marked)
     parts = np.where(is_marked[:, None], 0, np.nan_to_num(numbers))
     sums, counts = parts.cumsum(axis=0)[marked], (parts != 0).cumsum(axis=0)[marked]
-    stated, error = numbers[marked], np.where(is_labelled, _TYPED_ERROR, _FLOAT_ERROR)[:, None]
+    stated, error = numbers[marked], np.where(is_labelled, _TELLING_CELLS = 3
+_TYPED_ERROR, _FLOAT_ERROR)[:, None]
     fewest = np.where(is_labelled, 2, 3)[:, None]  # parts, so that 1, 2, 3 is no sum by chance
     fits = np.zeros(stated.shape, bool)
     for summed, count in ((sums, counts), (np.diff(sums, axis=0, prepend=0), np.diff(counts, axis=0, prepend=0))):
