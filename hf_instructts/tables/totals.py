@@ -65,8 +65,7 @@ def _add_up(table: Table, times: list[str], is_marked: np.ndarray, is_labelled: 
     numbers, marked = np.column_stack(columns), np.flatnonzero(is_marked)
     parts = np.where(is_marked[:, None], 0, np.nan_to_num(numbers))
     sums, counts = parts.cumsum(axis=0)[marked], (parts != 0).cumsum(axis=0)[marked]
-    stated, error = numbers[marked], np.where(is_labelled, _TELLING_CELLS = 3
-_TYPED_ERROR, _FLOAT_ERROR)[:, None]
+    stated, error = numbers[marked], np.where(is_labelled, _TYPED_ERROR, _FLOAT_ERROR)[:, None]
     fewest = np.where(is_labelled, 2, 3)[:, None]  # parts, so that 1, 2, 3 is no sum by chance
     fits = np.zeros(stated.shape, bool)
     for summed, count in ((sums, counts), (np.diff(sums, axis=0, prepend=0), np.diff(counts, axis=0, prepend=0))):
