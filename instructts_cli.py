@@ -56,6 +56,13 @@ def _parser() -> argparse.ArgumentParser:
     classify.add_argument("--model", required=True, help="a trained classifier's folder or Hub id")
     classify.add_argument("--output", help="the labels and probabilities (default: NAME_labels.csv)")
     classify.add_argument("--domain", metavar="NAME", help="which of a model's several domains to answer for")
+    classify.add_argument("--window", type=int, metavar="STEPS", help="label each stretch of this many steps")
+    classify.add_argument(
+        "--stride", type=int, metavar="STEPS", help="from one window to the next (default: --window)"
+    )
+    classify.add_argument(
+        "--allow-unfamiliar", action="store_true", help="take a length or values far from those of training"
+    )
     classify.add_argument("--split", help="the data set's split (default: the only one, or test)")
     classify.add_argument(
         "--context-columns", "--context_columns", nargs="*", metavar="NAME",

@@ -68,7 +68,7 @@ def test_it_learns_from_sixty_rows(trained):
 
 def test_only_the_chosen_weights_move(trained):
     _, live, before = trained
-    moved = {name for name, weight in live.state_dict().items() if not torch.equal(weight, before[name])}
+    moved = {name for name, weight in before.items() if not torch.equal(weight, live.state_dict()[name])}
     new = {name for name in before if name.startswith(("projectors", "markers"))}
     language = {name for name in before if name.startswith("language_model")}
     expected = {"projector": set(), "lora": {name for name in language if "lora_" in name}, "full": language}
@@ -149,9 +149,13 @@ def test_a_label_that_needs_series_and_context_is_learned(with_context):
 @given(st.lists(st.tuples(st.integers(1, 60), st.none() | st.text(max_size=20)), min_size=2, max_size=4))
 def test_a_row_alone_equals_the_row_in_a_padded_batch(with_context, cases):
     series, contexts = [np.sin(np.arange(length) * length) for length, _ in cases], [text for _, text in cases]
-    alone = [with_context(values, context=text) for values, text in zip(series, contexts, strict=True)]
-    for one, together in zip(scores_of(alone), scores_of(with_context(series, context=contexts)), strict=True):
-        assert one == pytest.approx(together, abs=1e-5)
+    model, options = with_context.model, {"allow_unfamiliar": True}
+    prompts = model.prompts(series, contexts)
+    alone = torch.cat([model.probabilities([prompt]) for prompt in prompts])
+    torch.testing.assert_close(model.probabilities(prompts), alone, atol=1e-5, rtol=0)
+    together = scores_of(with_context(series, context=contexts, **options))
+    for values, text, scores in zip(series, contexts, together, strict=True):
+        assert scores_of([with_context(values, context=text, **options)]) == [pytest.approx(scores, abs=1e-5)]
 
 
 def test_every_summary_code_is_taught_however_easy_the_task(trained):

@@ -1,6 +1,7 @@
 """`instructts classify`: label the series of a table or a data set."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 from tqdm import tqdm
 
 from ..core.errors import Refusal
-from ..data.unlabelled import Unlabelled
+from ..data.unlabelled import Item, Unlabelled
 from ..models.classifier.configuration_classifier import Domain, InstructTSClassifierConfig
 from ..models.classifier.implicit.features import load_function
 from ..pipelines.loading import load_pipeline
@@ -25,9 +26,12 @@ def run(
     device: str | None,
     domain: str | None = None,
     features: Sequence[str] | None = None,
+    window: int | None = None,
+    stride: int | None = None,
+    allow_unfamiliar: bool = False,
     **options: Any,
 ) -> None:
-    """Write the input's other columns, then `prediction`, then each label's probability.
+    """Write the input's other columns, any window's place, `prediction`, and each label's probability.
 
     The arguments are the command's flags; `options` say how to read the input.
     """
@@ -47,20 +51,27 @@ def run(
             f"The input has no column {', '.join(map(repr, absent))} for the model's context. "
             "Add it, or name the ones to use with --context-columns."
         )
-    schema, total = _schema(rows.fields, settings), rows.check()
-    count = 0
+    total, batches = rows.check(), rows.batches(nearest_folder(target))
+    if (first := next(batches, None)) is None:
+        raise Refusal(f"{input} has no series.")
+    places = _place_fields(first[0]) if window else []
+    schema, count = _schema(rows.fields, places, settings), 0
+    asked = {"domain": settings.name, "window": window, "stride": stride, "allow_unfamiliar": allow_unfamiliar}
 
     def frames() -> Iterator[pd.DataFrame]:
         nonlocal count
         with tqdm(desc="Classifying", total=total, unit=" series", delay=3, leave=False) as bar:
-            for batch in rows.batches(nearest_folder(target)):
+            for batch in chain([first], batches):
                 cells = []
+                series = (item.values if item.dated is None else item.dated for item in batch)
                 with naming([item.name for item in batch]):
-                    series, contexts = (item.values for item in batch), [item.context for item in batch]
-                    for item, result in zip(batch, classify(series, contexts, domain=settings.name), strict=True):
-                        cells.append([*item.others, *_answer(result, settings)])
+                    results = classify(series, [item.context for item in batch], **asked)
+                    for item, result in zip(batch, results, strict=True):
+                        for part in result if window else [{"labels": result}]:
+                            place = [part[field.name.removeprefix("window_")] for field in places]
+                            cells.append([*item.others, *place, *_answer(part["labels"], settings)])
                         bar.update()
-                count += len(batch)
+                count += len(cells)
                 yield pd.DataFrame(cells, columns=schema.names, dtype=object)  # integers with gaps stay integers
 
     write_chunks(frames(), target, schema)
@@ -78,9 +89,19 @@ def _choose_domain(config: InstructTSClassifierConfig, model: str, name: str | N
     return config.domain(name or offered[0])
 
 
-def _schema(others: list[pa.Field], domain: Domain) -> pa.Schema:
+def _place_fields(item: Item) -> list[pa.Field]:
+    """The columns that say where a window lies in such a series."""
+    fields = [pa.field(name, pa.int64()) for name in ("window_start", "window_stop")]
+    if item.dated is not None:
+        fields += [
+            pa.field(name, pa.array(item.dated.index[:1]).type) for name in ("window_start_time", "window_end_time")
+        ]
+    return fields
+
+
+def _schema(others: list[pa.Field], places: list[pa.Field], domain: Domain) -> pa.Schema:
     label = pa.array(domain.labels).type
-    added = [pa.field("prediction", pa.list_(label) if domain.multi_label else label)]
+    added = [*places, pa.field("prediction", pa.list_(label) if domain.multi_label else label)]
     added += [pa.field(f"p({label})", pa.float64()) for label in domain.labels]
     if taken := {field.name for field in added} & {field.name for field in others}:
         raise Refusal(f"The table already has a column {min(taken)!r}, which the result needs. Rename it.")

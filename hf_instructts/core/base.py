@@ -9,7 +9,7 @@ from safetensors import SafetensorError
 from transformers import PretrainedConfig, PreTrainedModel
 
 from .errors import Refusal
-from .migrations import FORMAT_VERSION, check_format
+from .migrations import FORMAT_VERSION, RETIRED_TENSORS, check_format
 from .pretrained import loading, release_files
 from .remote_code import IS_INSTALLED, code_fields, export_code
 from .uploading import upload_files
@@ -47,6 +47,7 @@ class InstructTSPreTrainedModel(PreTrainedModel):
 
     series_per_batch = 64  # a pipeline's default
     runs_on_apple_gpus = True
+    _keys_to_ignore_on_load_unexpected = RETIRED_TENSORS
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:

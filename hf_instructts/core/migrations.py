@@ -4,7 +4,9 @@ from typing import Any
 
 from .errors import Refusal
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+# Format 2 stored a hash and the held-out scores of each training series. They are not loaded, and so not saved again.
+RETIRED_TENSORS = [r"summary\.seen_(keys|scores)$"]
 
 
 def check_format(version: int) -> None:
@@ -18,7 +20,15 @@ def check_format(version: int) -> None:
 
 def migrate_domain(fields: dict[str, Any], version: int) -> dict[str, Any]:
     """The fields of one domain of a classifier."""
-    if version < 2:  # only the quantizer named the columns
-        fitted_on = fields["quantizer"].get("fitted_on") or {}
-        fields = {name: fitted_on.get(name) for name in ("label_column", "group_column")} | fields
+    if version < 2 and (fitted_on := fields["quantizer"].get("fitted_on")):  # only the quantizer named the columns
+        columns = {name: fitted_on.get(name) for name in ("label_column", "group_column")}
+        quantizer = fields["quantizer"] | {"fitted_on": migrate_fitted_on(fitted_on, version)}
+        return columns | fields | {"quantizer": quantizer}
     return fields
+
+
+def migrate_fitted_on(fitted_on: dict[str, Any] | None, version: int) -> dict[str, Any] | None:
+    """The columns and labels that a quantizer's summary was fitted to."""
+    if version < 2 and fitted_on:  # it had a hash of all the rows, and no labels
+        return {name: value for name, value in fitted_on.items() if name != "fingerprint"}
+    return fitted_on

@@ -42,12 +42,14 @@ class Item:
         values: Of shape `(channels, time)`.
         context: Its values in the context columns.
         others: Its values in the columns that go into the result.
+        dated: The series with its timestamps, if it has any.
     """
 
     name: str
     values: np.ndarray
     context: dict[str, Any]
     others: list[Any]
+    dated: pd.DataFrame | None = None
 
 
 class Unlabelled:
@@ -169,12 +171,15 @@ class Unlabelled:
                 known = dict(zip(contexts.index, _lists(contexts), strict=True))
                 for key, series in Panel(keys, values).items():
                     name = f"Series {key!r}" if key else "The series"
+                    frame = series.take(values)[0]
                     try:
-                        channels = on_grid(series.index, read_series(series.take(values)[0]).values)
+                        channels = on_grid(series.index, read_series(frame).values)
                     except Refusal as refusal:
                         raise Refusal(f"{name}: {refusal.reason}") from None
                     ids = key.split(ID_SEPARATOR) if stream.roles.ids else []
-                    yield Item(name, channels, dict(zip(self._context, known[key], strict=True)), list(ids))
+                    context = dict(zip(self._context, known[key], strict=True))
+                    dated = frame if isinstance(frame.index, pd.DatetimeIndex) else None
+                    yield Item(name, channels, context, list(ids), dated)
 
 
 def _series_column(table: Table) -> str:

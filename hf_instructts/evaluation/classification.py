@@ -15,7 +15,7 @@ def predict_probabilities(
     classify: TimeSeriesClassificationPipeline, rows: LabelledSeries, **kwargs: Any
 ) -> np.ndarray:
     """Run a classification pipeline on `rows`, and return `(rows, labels)` in the order of `rows.labels`."""
-    results = classify(rows.series, context=rows.contexts, **kwargs)
+    results = classify(rows.series, context=rows.contexts, allow_unfamiliar=True, **kwargs)
     by_label = [{entry["label"]: entry["score"] for entry in result} for result in results]
     return np.array([[scores[label] for label in rows.labels] for scores in by_label])
 

@@ -17,7 +17,7 @@ from ..core.errors import Refusal
 from ..core.series import count_values, is_one_series
 
 _END = object()
-_VALUES_PER_BATCH = 2**20  # a batch ends early once it holds this many, so that long series come a few at a time
+VALUES_PER_BATCH = 2**20  # a batch ends early once it holds this many, so that long series come a few at a time
 
 
 class SeriesPipeline(Pipeline):
@@ -101,7 +101,7 @@ def _batches(examples: Iterator[dict], size: int) -> Iterator[list[dict]]:
             values += count_values(example["series"]) + (
                 int(n) if isinstance(n := example.get("length"), Integral) else 0
             )
-            if len(batch) == size or values >= _VALUES_PER_BATCH:
+            if len(batch) == size or values >= VALUES_PER_BATCH:
                 yield batch
                 batch, values = [], 0
     except Exception:

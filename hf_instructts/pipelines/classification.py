@@ -1,15 +1,26 @@
 """The `time-series-classification` pipeline."""
 
+from numbers import Integral
 from typing import Any
 
 import pandas as pd
+from transformers.utils.logging import tqdm
 
 from ..core.errors import Refusal
-from ..core.grid import on_grid
 from ..core.series import read_series
+from ..models.classifier.configuration_classifier import Domain
+from ..models.classifier.familiarity import check_length, check_sizes
 from ..models.classifier.implicit.features import check_features
 from ..models.classifier.modeling_classifier import InstructTSClassifier
-from .base import SeriesPipeline
+from .base import VALUES_PER_BATCH, SeriesPipeline
+from .classification_inputs import Window, as_one_or_many, class_names, cut_windows, unnested, with_gaps
+
+# The arguments of `preprocess`, `_forward` and `postprocess`.
+_STAGES = (
+    ("domain", "window", "stride", "allow_unfamiliar"),
+    ("domain", "return_sentence"),
+    ("domain", "top_k"),
+)
 
 
 class TimeSeriesClassificationPipeline(SeriesPipeline):
@@ -30,62 +41,105 @@ class TimeSeriesClassificationPipeline(SeriesPipeline):
         """Classify one series or many.
 
         Args:
-            inputs: One series, or a list, `Dataset` or generator of series or of rows with a `series` column.
+            inputs: One series; or many, as a `(rows, channels, time)` array, a column, or a list, `Dataset`,
+                `DataFrame` or generator of series or of rows with a `series` column.
             context: Named values or free text, or a list with one of these for each series. A row supplies the
                 model's context columns itself. What is not given counts as unknown.
             **kwargs: `top_k` keeps the best labels only. `return_sentence=True` also generates the answer in words.
-                `domain` chooses among a model's domains. `batch_size` is how many series run together.
+                `window` labels each stretch of that many steps, one every `stride`. `allow_unfamiliar=True` takes a
+                length or values far from training's. `domain` chooses among a model's domains. `batch_size` is how
+                many series run together.
 
         Returns:
             For each series, every label as `{"label": ..., "score": ...}`, best first. The scores sum to 1, unless a
             series can have several labels: it then has those that score above 0.5. With `return_sentence`, a dict of
-            that list as `"labels"` and the `"sentence"`.
+            that list as `"labels"` and the `"sentence"`. With `window`, a list of such dicts, each also with its
+            window's `"start"` and `"stop"`, any `"start_time"` and `"end_time"`, and its `"label"` and `"score"`.
         """
         domain = kwargs.get("domain", self._forward_params.get("domain"))
         check_features(self.model.answerer(domain).domain.features)  # faults of the call, and of no one series
+        given = self._preprocess_params | kwargs
+        if given.get("stride") and not given.get("window"):
+            raise Refusal("`stride` is the distance between windows, and needs `window`.")
         if isinstance(context, pd.DataFrame):  # with a row for each series
             context = context.to_dict("records")
-        features = getattr(inputs, "features", None) or {}  # a `ClassLabel` column is context by its names
-        names = {column: feature.names for column, feature in features.items() if hasattr(feature, "int2str")}
+        names = class_names(inputs)
+        inputs = as_one_or_many(inputs, self.model.quantizer(domain).config.num_channels)
         return self.run_examples(inputs, {"context": context, "class_names": names}, **kwargs)
 
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict, dict, dict]:
-        if unknown := sorted(set(kwargs) - {"domain", "return_sentence", "top_k"}):
-            raise Refusal(f"Unknown arguments {unknown}. There are context, top_k, return_sentence and domain.")
-        if kwargs.get("top_k") is not None and kwargs["top_k"] < 1:
-            raise Refusal(f"`top_k` must be at least 1, not {kwargs['top_k']}.")
-        stages = (["domain"], ["domain", "return_sentence"], ["domain", "top_k"])
-        before, during, after = ({name: kwargs[name] for name in names if name in kwargs} for names in stages)
+        if unknown := sorted(set(kwargs).difference(*_STAGES)):
+            known = ", ".join(sorted({"batch_size", "context"}.union(*_STAGES)))
+            raise Refusal(f"Unknown arguments {unknown}. There are {known}.")
+        for name in ("top_k", "window", "stride"):
+            if (count := kwargs.get(name)) is not None and not (isinstance(count, Integral) and int(count) >= 1):
+                raise Refusal(f"`{name}` must be a whole number, at least 1, not {count!r}.")
+        before, during, after = ({name: kwargs[name] for name in names if name in kwargs} for names in _STAGES)
         return before, during, after
 
-    def preprocess(self, example: dict, domain: str | None = None) -> dict:
-        context, row = example["context"], example["row"]
-        if context is None and row:
-            columns = self.model.prompter(domain).domain.context_columns
-            if absent := [column for column in columns if column not in row]:
-                raise Refusal(
-                    f"The model reads the context columns {columns}, and the row lacks {absent}. Add them, with None "
-                    "where a value is unknown, or pass `context`."
-                )
-            context = {column: row[column] for column in columns}
-            for column in context.keys() & example["class_names"].keys():
-                context[column] = dict(enumerate(example["class_names"][column])).get(context[column])
-        series = read_series(example["series"])
-        values = series.values if series.times is None else on_grid(series.times, series.values)
-        return {"values": values, "context": context}
+    def preprocess(
+        self,
+        example: dict,
+        domain: str | None = None,
+        window: int | None = None,
+        stride: int | None = None,
+        allow_unfamiliar: bool = False,
+    ) -> dict:
+        settings, series = self.model.prompter(domain).domain, read_series(unnested(example["series"]))
+        windows = cut_windows(series, window, stride or window) if window else [Window(with_gaps(series), {})]
+        self.model.quantizer(domain).check_channels(series.values)
+        if not allow_unfamiliar:
+            if windows and (length := windows[0].values.shape[1]) != window:
+                check_length(settings, length)
+            check_sizes(settings, series.values, series.names)
+        return {"windows": windows, "context": _context(example, settings), "is_cut": bool(window)}
 
     def _forward(self, examples: list[dict], domain: str | None = None, return_sentence: bool = False) -> list[dict]:
-        series, contexts = ([example[key] for example in examples] for key in ("values", "context"))
-        prompts = self.model.prompts(series, contexts, domain)
-        outputs = [{"scores": scores} for scores in self.model.probabilities(prompts, domain).tolist()]
-        if return_sentence:
-            for output, sentence in zip(outputs, self.model.sentences(prompts, domain), strict=True):
-                output["sentence"] = sentence
-        return outputs
+        items = [(window.values, example["context"]) for example in examples for window in example["windows"]]
+        size = len(examples)
+        if len(items) > size:  # a recording's windows go a batch at a time
+            size = max(1, min(self.model.series_per_batch, VALUES_PER_BATCH // items[0][0].size))
+        answers: list[tuple[list[float], str | None]] = []
+        starts = range(0, len(items), size)
+        for start in tqdm(starts, "Windows", unit="batch", delay=3, leave=False) if len(starts) > 1 else starts:
+            series, contexts = zip(*items[start : start + size], strict=True)
+            prompts = self.model.prompts(series, contexts, domain)
+            scores = self.model.temper(self.model.probabilities(prompts, domain), series, domain).tolist()
+            sentences = self.model.sentences(prompts, domain) if return_sentence else [None] * len(prompts)
+            answers += zip(scores, sentences, strict=True)
+        remaining = iter(answers)
+        return [example | {"answers": [next(remaining) for _ in example["windows"]]} for example in examples]
 
     def postprocess(self, output: dict, domain: str | None = None, top_k: int | None = None) -> Any:
-        pairs = zip(self.model.prompter(domain).domain.labels, output["scores"], strict=True)
-        ranked = [{"label": label, "score": score} for label, score in sorted(pairs, key=lambda pair: -pair[1])][
-            :top_k
-        ]
-        return {"labels": ranked, "sentence": output["sentence"]} if "sentence" in output else ranked
+        settings, results = self.model.prompter(domain).domain, []
+        for window, (scores, sentence) in zip(output["windows"], output["answers"], strict=True):
+            pairs = sorted(zip(settings.labels, scores, strict=True), key=lambda pair: -pair[1])
+            ranked = [{"label": label, "score": score} for label, score in pairs]
+            result = {"labels": ranked[:top_k]} | ({} if sentence is None else {"sentence": sentence})
+            if not output["is_cut"]:
+                return result["labels"] if sentence is None else result
+            results.append(window.place | _prediction(ranked, settings) | result)
+        return results
+
+
+def _context(example: dict, domain: Domain) -> Any:
+    """The context that was given, or else that of the series' row."""
+    row, columns = example["row"], domain.context_columns
+    if example["context"] is not None or not row:
+        return example["context"]
+    if absent := [column for column in columns if column not in row]:
+        raise Refusal(
+            f"The model reads the context columns {columns}, and the row lacks {absent}. Add them, with None "
+            "where a value is unknown, or pass `context`."
+        )
+    context = {column: row[column] for column in columns}
+    for column in context.keys() & example["class_names"].keys():
+        context[column] = dict(enumerate(example["class_names"][column])).get(context[column])
+    return context
+
+
+def _prediction(ranked: list[dict], domain: Domain) -> dict[str, Any]:
+    """The best label and its score or, where a series can have several, lists of those above 0.5."""
+    if not domain.multi_label:
+        return ranked[0]
+    return {key: [entry[key] for entry in ranked if entry["score"] > 0.5] for key in ("label", "score")}

@@ -1,6 +1,6 @@
 """Train a tiny checkpoint of each kind, and record its answers: `python tests/checkpoints/make.py [KIND ...]`.
 
-Run it once for each new format version, with the kinds that changed. Earlier versions are never touched again.
+Run it for each new format version, with the kinds that changed. What a release has stored is never touched again.
 """
 
 import json
@@ -79,22 +79,22 @@ def main():
         from answers import answers
         from transformers import set_seed
 
-        from hf_instructts.core.base import FORMAT_VERSION
+        from hf_instructts.core.migrations import FORMAT_VERSION
 
         set_seed(0)
         target = HERE / f"format-{FORMAT_VERSION}"
-        target.mkdir()
+        target.mkdir(exist_ok=True)
         if not (HERE / "backbones").exists():
             save_backbones(HERE / "backbones")
         for folder in (HERE / "backbones").iterdir():
             hub.publish(f"tiny/{folder.name}", folder)
-        train_all(target, Path(scratch))
-        for folder in list(target.iterdir()):
-            if sys.argv[1:] and folder.name not in sys.argv[1:]:
-                shutil.rmtree(folder)
+        train_all(trained := Path(scratch, "trained"), Path(scratch))
+        for kind in sys.argv[1:] or os.listdir(trained):
+            shutil.rmtree(target / kind, ignore_errors=True)
+            shutil.copytree(trained / kind, target / kind)
         for path in [*target.rglob("*.py"), *target.rglob("README.md")]:
             path.unlink()  # the installed package has to open them, not their own copy of its code
-        expected = {folder.name: answers(folder.name, str(folder)) for folder in sorted(target.iterdir())}
+        expected = {folder.name: answers(folder.name, str(folder)) for folder in sorted(target.glob("*/"))}
         (target / "expected.json").write_text(json.dumps(expected) + "\n")
 
 

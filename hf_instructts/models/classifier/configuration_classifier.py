@@ -39,6 +39,9 @@ class Domain:
         adapter: The LoRA adapter that it answers with, if the model has adapters.
         label_column: Where training found the labels, for a run that goes on from this model.
         group_column: The same for the groups that validation kept apart.
+        lengths: The shortest, the usual and the longest length of the training series.
+        sizes: For each channel, the least and the greatest typical size of a training series' values.
+        num_kinds: How many kinds of series it has met. Formats 1 and 2 know none of these three.
     """
 
     name: str
@@ -58,6 +61,9 @@ class Domain:
     adapter: str = SHARED_ADAPTER
     label_column: str | None = None
     group_column: str | None = None
+    lengths: list[int] = field(default_factory=list)
+    sizes: list[list[float | None]] = field(default_factory=list)
+    num_kinds: int = 0
 
     def __post_init__(self) -> None:
         self.answer_start = self.answer_start or (" {label}:" if self.multi_label else " It is")
@@ -111,6 +117,7 @@ class InstructTSClassifierConfig(InstructTSConfig):
             raise Refusal(f"`tuning` must be one of {TUNINGS}, not {self.tuning!r}.")
         self.domains = [asdict(Domain(**migrate_domain(fields, self.format_version))) for fields in self.domains]
         super().__post_init__(**kwargs)
+        self._list_labels()
 
     @property
     def adapters(self) -> list[str]:
@@ -140,3 +147,18 @@ class InstructTSClassifierConfig(InstructTSConfig):
     def update_domain(self, name: str | None, **fields: Any) -> None:
         """Change fields of a domain."""
         self.domains[self.domain_index(name)] = asdict(replace(self.domain(name), **fields))
+        self._list_labels()
+
+    def add_domain(self, domain: Domain) -> None:
+        """Add a domain after the others."""
+        if any(fields["name"] == domain.name for fields in self.domains):
+            raise Refusal(f"The model already has a domain named {domain.name!r}.")
+        self.domains.append(asdict(domain))
+        self._list_labels()
+
+    def _list_labels(self) -> None:
+        """Fill `id2label`, and so `num_labels`. Among several domains, a label is listed as `domain: label`."""
+        names = self.answering
+        prefixes = {name: f"{name}: " if len(names) > 1 else "" for name in names}
+        labels = [f"{prefixes[name]}{label}" for name in names for label in self.domain(name).labels]
+        self.id2label, self.label2id = dict(enumerate(labels)), {label: index for index, label in enumerate(labels)}

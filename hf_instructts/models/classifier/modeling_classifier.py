@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional as F
@@ -24,6 +25,7 @@ from .adapter import unwrapped
 from .answers import generate_sentences, score_candidates
 from .backbone import hidden_states, load_language_model
 from .configuration_classifier import Domain, InstructTSClassifierConfig
+from .familiarity import Familiarity
 from .implicit.features import describe_series
 from .prompt import IGNORED, MARKERS, Prompter
 from .storage import export_stock_model, load_parts, save_parts
@@ -44,7 +46,8 @@ class Projector(nn.Sequential):
 class InstructTSClassifier(InstructTSPreTrainedModel):
     """A causal language model whose vocabulary is extended by the codes of one quantizer for each domain.
 
-    A checkpoint has the config, the tokenizer and `model.safetensors` (quantizers, projectors and the two markers).
+    A checkpoint has the config, the tokenizer and `model.safetensors` (quantizers, projectors, the two markers,
+    and what the training series were like).
     Each LoRA adapter is a stock peft folder. The language model is a stock folder, `language_model/`, unless it is
     frozen and on the Hub, where the config names it.
 
@@ -54,13 +57,14 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
     config_class = InstructTSClassifierConfig
     supports_gradient_checkpointing = True
     runs_on_apple_gpus = False
-    _keep_in_fp32_modules_strict = InstructTSQuantizer._keep_in_fp32_modules_strict
+    _keep_in_fp32_modules_strict = [*InstructTSQuantizer._keep_in_fp32_modules_strict, "familiarities"]
     embedding_scale: torch.Tensor
 
     def __init__(self, config: InstructTSClassifierConfig) -> None:
         super().__init__(config)
         self.quantizers: Any = nn.ModuleList()
         self.projectors = nn.ModuleList()
+        self.familiarities: Any = nn.ModuleList()
         for fields in config.domains:
             self._add_modules(Domain(**fields), InstructTSQuantizer(InstructTSQuantizerConfig(**fields["quantizer"])))
         self.markers = nn.Parameter(torch.empty(len(MARKERS), config.hidden_size))
@@ -104,15 +108,13 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
 
     def add_domain(self, domain: Domain, quantizer: InstructTSQuantizer) -> None:
         """Give a domain new tokens, after all earlier ones, and an untrained projector."""
-        if any(fields["name"] == domain.name for fields in self.config.domains):
-            raise Refusal(f"The model already has a domain named {domain.name!r}.")
         own_fields = InstructTSQuantizerConfig.__annotations__
         settings = {name: getattr(quantizer.config, name) for name in own_fields}
         domain = replace(domain, quantizer=settings, first_token_id=len(self.tokenizer))
+        self.config.add_domain(domain)
         index = len(self.quantizers)
         codes = [f"<ts{index}_{code}>" for code in range(quantizer.config.num_codes)]
         self.tokenizer.add_tokens(codes, special_tokens=True)
-        self.config.domains.append(asdict(domain))
         self._add_modules(domain, quantizer)
         self.projectors[index].apply(self._init_weights)
         self.to(self.markers.device)
@@ -292,6 +294,15 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
         logits = logits / settings.temperature
         return logits.sigmoid() if settings.multi_label else logits.softmax(1)
 
+    def temper(
+        self, probabilities: torch.Tensor, series: Sequence[np.ndarray], domain: str | None = None
+    ) -> torch.Tensor:
+        """Draw `(batch, labels)` probabilities towards a guess, the more the less their series are like training's."""
+        familiarity = self.familiarities[self.config.domain_index(domain)]
+        trust = torch.from_numpy(familiarity(self.quantizer(domain).scale(series)))[:, None]
+        guess = 0.5 if self.prompter(domain).domain.multi_label else 1 / probabilities.shape[1]
+        return trust * probabilities + (1 - trust) * guess
+
     @torch.no_grad()
     def sentences(self, prompts: Sequence[list[int]], domain: str | None = None) -> list[str]:
         """The answer to each prompt in words, generated greedily over the whole vocabulary."""
@@ -324,6 +335,7 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
 
     def _add_modules(self, domain: Domain, quantizer: InstructTSQuantizer) -> None:
         self.quantizers.append(quantizer.requires_grad_(False).eval())
+        self.familiarities.append(Familiarity(domain.num_kinds, quantizer.config.num_channels))
         self.projectors.append(
             Projector([quantizer.config.code_dim, *domain.projector_sizes, self.config.hidden_size])
         )

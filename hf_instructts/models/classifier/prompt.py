@@ -140,7 +140,7 @@ class Prompter:
             return
         fixed, given = (sum(map(len, self._text(part))) for part in (None, context))
         _, remedy = max(
-            (num_codes, "Classify shorter windows of the series, or train with a larger --patch_size."),
+            (num_codes, "Classify shorter windows of the series, with `window`, or train with a larger --patch_size."),
             (given - fixed, "Shorten the context."),
             (text - given, "Train with fewer or shorter --features."),
             (fixed, "Train with a shorter --task, or with a --prompt_template that leaves out {labels}."),

@@ -4,6 +4,7 @@ from typing import Any
 
 from ...core.base import InstructTSConfig
 from ...core.errors import Refusal
+from ...core.migrations import migrate_fitted_on
 
 
 class InstructTSQuantizerConfig(InstructTSConfig):
@@ -23,7 +24,7 @@ class InstructTSQuantizerConfig(InstructTSConfig):
         num_summary_codes: Codes that describe the whole series, learned from labels. 0 is reconstruction only.
         summary_codebook_size: Number of codes that each summary position chooses from.
         num_labels_seen: Labels that the summary was fitted to.
-        num_rows_seen: Rows that it was fitted to and remembers. Format 1 remembers none.
+        num_rows_seen: How many rows it was fitted to; 0 if unknown.
         multi_label: Whether a series can have several of them.
         num_context_scores: Scores for what a series says about the label only together with its context.
         dilations: Dilations of the summary's filters.
@@ -61,6 +62,7 @@ class InstructTSQuantizerConfig(InstructTSConfig):
                 raise Refusal(f"`{name}` must be at least 1, not {getattr(self, name)}.")
         if self.num_filters < 8 or self.num_filters % 8:
             raise Refusal(f"`num_filters` must be a positive multiple of 8, not {self.num_filters}.")
+        self.fitted_on = migrate_fitted_on(self.fitted_on, self.format_version)
         super().__post_init__(**kwargs)
 
     @property

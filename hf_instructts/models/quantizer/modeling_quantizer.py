@@ -55,7 +55,7 @@ class InstructTSQuantizer(InstructTSPreTrainedModel):
     # Every float tensor, and no other: an integer buffer that matched would be cast as well.
     _keep_in_fp32_modules_strict = [
         *("encoder", "decoder", "codebook", "thresholds", "change_scale", "step_starts", "step_widths"),
-        *("readout", "summary.slices", "summary.offsets", "summary.vectors", "seen_scores"),
+        *("readout", "summary.slices", "summary.offsets", "summary.vectors"),
     ]
     scaling: torch.Tensor
 
@@ -93,15 +93,19 @@ class InstructTSQuantizer(InstructTSPreTrainedModel):
         """Store the `(channels,)` centre and scale that every series is measured against."""
         self.scaling.copy_(torch.from_numpy(np.stack([centre, scale]).astype(np.float64)).view(torch.int64))
 
+    def check_channels(self, values: np.ndarray) -> None:
+        """Refuse a `(channels, time)` array with another number of channels than the model's."""
+        if len(values) != self.config.num_channels:
+            raise Refusal(
+                f"The model takes series of {self.config.num_channels} channels, and this one has {len(values)} "
+                f"(shape {values.shape}). One series is a (channels, time) array, or a DataFrame with a row per "
+                "time; a list of lists is read as several series."
+            )
+
     def scale(self, series: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Bring `(channels, time)` arrays from their own units to the model's."""
         for values in series:
-            if len(values) != self.config.num_channels:
-                raise Refusal(
-                    f"The model takes series of {self.config.num_channels} channels, and this one has {len(values)} "
-                    f"(shape {values.shape}). One series is a (channels, time) array, or a DataFrame with a row per "
-                    "time; a list of lists is read as several series."
-                )
+            self.check_channels(values)
         centre, scale = self._centre_and_scale()
         return [np.clip((values - centre) / scale, -1e9, 1e9) for values in series]
 

@@ -35,18 +35,6 @@ class Summary(nn.Module):
         self.register_buffer("slices", torch.zeros(positions, num_scores, config.code_dim))
         self.register_buffer("offsets", torch.zeros(positions, 1, config.code_dim))
         self.register_buffer("vectors", torch.zeros(positions, config.summary_codebook_size, config.code_dim))
-        if config.num_rows_seen:
-            self.remember(
-                torch.zeros(config.num_rows_seen, dtype=torch.long), torch.zeros(config.num_rows_seen, num_scores)
-            )
-
-    def remember(self, keys: torch.Tensor, scores: torch.Tensor) -> None:
-        """Store the `(rows,)` hashes of the series that it was fitted to, and their held-out `(rows, scores)`.
-
-        Only training reads them, in place of the far too confident scores that these series would get.
-        """
-        self.register_buffer("seen_keys", keys.to(self.readout.device))
-        self.register_buffer("seen_scores", scores.to(self.readout))
 
     def forward(self, series: Sequence[np.ndarray]) -> torch.Tensor:
         """Map scaled `(channels, time)` arrays to `(batch, scores)`."""

@@ -10,6 +10,7 @@ from ..runs import report, save_run, train_or_resume
 from .card import classifier_card, split_name
 from .data import DomainData
 from .examples import answer_examples, mix_with_variants
+from .familiarity import record_training_series
 from .setup import ClassifierRun, EncodedDomain, start_run
 from .trainer import VALIDATION_EXAMPLES, ClassifierTrainer
 
@@ -63,6 +64,7 @@ def _validation_examples(domain: EncodedDomain, seed: int) -> Dataset:
 
 def _calibrate_and_measure(run: ClassifierRun, domain: EncodedDomain) -> dict[str, dict[str, float]]:
     model, name, rows = run.model, domain.data.domain.name, domain.validation.rows
+    record_training_series(model, name, domain.data.splits["train"], run.args.seed)
     logits = model.score(domain.validation.prompts(domain.prompter), name)
     model.update_domain(name, temperature=fit_temperature(logits, rows.targets, rows.multi_label))
     probabilities = model.calibrate(logits, name).numpy()

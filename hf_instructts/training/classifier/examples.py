@@ -15,7 +15,7 @@ from ...data.labelled import LabelledSeries
 from ...models.classifier.implicit.features import describe_series
 from ...models.classifier.prompt import IGNORED, Prompter
 from ...models.quantizer.modeling_quantizer import InstructTSQuantizer
-from ..quantizer.summary import fair_scores
+from ..quantizer.held_out import fair_scores
 from ..quantizer.summary_targets import cover_codes, doubt_weights, resample_scores
 from ..sampling import chunks
 

@@ -23,7 +23,8 @@ from ...models.quantizer.modeling_quantizer import InstructTSQuantizer
 from ...pipelines.loading import load_checkpoint
 from ..labelled_arguments import QuantizerArguments
 from ..quantizer import QuantizerTrainingArguments, train_quantizer
-from ..quantizer.summary import question_codes, remember_rows
+from ..quantizer.held_out import has_scores
+from ..quantizer.summary import question_codes, recover_scores
 from ..runs import check_output_dir, last_checkpoint, parse_arguments
 from .arguments import BackboneArguments, DomainArguments, DomainColumnArguments, DomainListArguments
 from .data import DomainData, naming, read_domains
@@ -148,17 +149,14 @@ def _add_domain(
     """Bring a domain into the model, with the quantizer that it has, is given, or trains now."""
     name, options, rows = data.domain.name, data.options, data.splits["train"]
     if not data.is_new:
-        quantizer = model.quantizer(name).to(args.device)
+        quantizer = model.quantizer(name)
         domain = data.domain if model.config.domain(name).labels else _with_question_codes(data.domain, quantizer)
-        _remember_format_1_rows(quantizer, data)
-        domain = replace(domain, quantizer=domain.quantizer | {"num_rows_seen": quantizer.config.num_rows_seen})
         model.update_domain(name, **{key: value for key, value in asdict(domain).items() if key != "name"})
         return
     if resumed is not None and any(fields["name"] == name for fields in resumed.config.domains):
         quantizer = resumed.quantizer(name)
     elif options.quantizer:
         quantizer = load_checkpoint(options.quantizer, "--quantizer", InstructTSQuantizer)
-        _remember_format_1_rows(quantizer.to(args.device), data)
     else:
         with tempfile.TemporaryDirectory() as folder:
             shared = {flag: getattr(args, flag) for flag in ("bf16", "fp16", "disable_tqdm", "seed", "use_cpu")}
@@ -188,17 +186,15 @@ def _check_labels(config: InstructTSQuantizerConfig, rows: LabelledSeries) -> No
         )
 
 
-def _remember_format_1_rows(quantizer: InstructTSQuantizer, data: DomainData) -> None:
-    """Format 1 has one hash of all the rows that a summary was fitted to. Given those again, it can remember each."""
-    if quantizer.summary is None or quantizer.config.num_rows_seen:
+def _find_held_out_scores(quantizer: InstructTSQuantizer, data: DomainData) -> None:
+    """For a summary that was fitted on another computer, try whether the training rows are those of its fit."""
+    if quantizer.summary is None or has_scores(quantizer):
         return
-    fitted_on = {"labels": data.domain.labels, **quantizer.config.fitted_on}
-    fingerprint, fitted = fitted_on.pop("fingerprint"), None
+    fitted_on = {"labels": data.domain.labels, **(quantizer.config.fitted_on or {})}
     with suppress(Refusal):  # other rows need not have those columns
-        fitted = read_labelled(data.dataset["train"], **fitted_on, multi_label=quantizer.config.multi_label)
-    if fitted is not None and fitted.fingerprint() == fingerprint:
-        remember_rows(quantizer, fitted)
-    else:
+        rows = read_labelled(data.dataset["train"], **fitted_on, multi_label=quantizer.config.multi_label)
+        recover_scores(quantizer, rows)
+    if not has_scores(quantizer):
         logger.warning("The quantizer was fitted to other rows. Where these overlap them, validation is too hopeful.")
 
 
@@ -211,6 +207,7 @@ def _encode(model: InstructTSClassifier, data: DomainData, size: int, seed: int)
     )
     for split, part in data.splits.items():
         _check_fit(prompter, quantizer, part, split)
+    _find_held_out_scores(quantizer, data)
 
     def encode(source: LabelledSeries, chosen: np.ndarray, limit: int) -> EncodedSeries:
         if limit and len(chosen) > limit:

@@ -21,7 +21,8 @@ from ..labelled_arguments import ColumnArguments, QuantizerArguments
 from ..runs import RunArguments, check_output_dir, parse_arguments, report, save_run, train_or_resume
 from ..runs.card import build_model_card
 from ..sampling import sample
-from .summary import fair_scores, fit_summary, summary_settings
+from .held_out import fair_scores
+from .summary import fit_summary, summary_settings
 
 COMMAND = "instructts train quantizer"
 DEFAULT_STEPS = 800

@@ -1,9 +1,7 @@
 """Fit a quantizer's summary codes to labels, in closed form."""
 
-import hashlib
 import math
 import warnings
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -14,11 +12,11 @@ from sklearn.exceptions import ConvergenceWarning
 from transformers.utils.logging import tqdm
 
 from ...data.labelled import LabelledSeries
-from ...data.series_column import SeriesColumn
 from ...models.quantizer.modeling_quantizer import InstructTSQuantizer
 from ...models.quantizer.summary import Summary
 from ..calibration import log_loss, minimise
 from ..sampling import chunks, sample
+from .held_out import remember_scores
 from .ridge import RidgeFit, fit_ridge
 from .summary_features import choose_dilations, fit_features
 from .summary_targets import assign_folds, doubt_weights, interactions, resample_scores
@@ -29,6 +27,7 @@ MAX_LABEL_CODES = 64
 CLUSTERED_ROWS = 6000
 LABEL_SPREAD = 0.15
 SAMPLED_ROWS = 2048
+SAME_READOUT = 0.02  # of its length: more than rounding on another computer moves it
 
 
 def summary_settings(rows: LabelledSeries) -> dict[str, Any]:
@@ -50,39 +49,21 @@ def fit_summary(quantizer: InstructTSQuantizer, rows: LabelledSeries, seed: int)
     """Fit the features, the readout and the codebooks."""
     summary, random = quantizer.summary, np.random.default_rng(seed)
     fit_features(summary.features, quantizer.scale(sample(rows.series, SAMPLED_ROWS, random)), random)
-    readout = remember_rows(quantizer, rows)
-    summary.readout.copy_(readout.weight)
-    summary.readout_bias.copy_(readout.bias)
-    _fit_codebooks(summary, readout.held_out, _fitted_rows(rows), random)
-
-
-def remember_rows(quantizer: InstructTSQuantizer, rows: LabelledSeries) -> RidgeFit:
-    """Fit a readout to `rows`, and store their held-out scores in the quantizer."""
     fitted = _fitted_rows(rows)
     readout = _fit_readout(quantizer, fitted)
-    quantizer.summary.remember(torch.tensor(list(map(_key, fitted.series))), readout.held_out)
-    quantizer.config.num_rows_seen = len(fitted)
-    return readout
+    summary.readout.copy_(readout.weight)
+    summary.readout_bias.copy_(readout.bias)
+    remember_scores(quantizer, fitted.series, readout.held_out)
+    _fit_codebooks(summary, readout.held_out, fitted, random)
 
 
-def fair_scores(quantizer: InstructTSQuantizer, series: SeriesColumn) -> torch.Tensor:
-    """The `(rows, scores)` of series as if all were new: for those that the summary was fitted to, held-out ones."""
-    summary, scores = quantizer.summary, torch.empty(len(series), len(quantizer.summary.readout_bias)).double()
-    known = dict(zip(summary.seen_keys.tolist(), count())) if quantizer.config.num_rows_seen else {}
-    places = np.array([known.get(_key(values), -1) for values in series])
-    if len(seen := np.flatnonzero(places >= 0)):
-        scores[seen] = summary.seen_scores.cpu()[places[seen]].double()
-    new = np.flatnonzero(places < 0)
-    for place, part in chunks(series.select(new), "Measuring series"):
-        scores[new[place]] = quantizer.summary_scores(quantizer.scale(part))
-    return scores
-
-
-def _key(values: np.ndarray) -> int:
-    """A hash of a series that its storage, in single or double precision, does not change."""
-    with np.errstate(over="ignore"):
-        data = np.where(np.isnan(values), np.inf, values + 0.0).astype("<f4").tobytes()
-    return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest(), "little", signed=True)
+def recover_scores(quantizer: InstructTSQuantizer, rows: LabelledSeries) -> None:
+    """Find the held-out scores again, if these are the rows that the summary was fitted to: they give its readout."""
+    config, fitted, stored = quantizer.config, _fitted_rows(rows), quantizer.summary.readout.cpu()
+    if config.num_rows_seen in (0, len(fitted)) and len(rows.labels) == config.num_labels_seen:
+        readout = _fit_readout(quantizer, fitted)
+        if readout.weight.shape == stored.shape and (readout.weight - stored).norm() < SAME_READOUT * stored.norm():
+            remember_scores(quantizer, fitted.series, readout.held_out)
 
 
 def _fit_readout(quantizer: InstructTSQuantizer, rows: LabelledSeries) -> RidgeFit:
