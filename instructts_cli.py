@@ -49,6 +49,20 @@ def _parser() -> argparse.ArgumentParser:
     edit.add_argument("--seed", type=int, default=0, help="picks the variant of whatever is random")
     edit.add_argument("--model", help="a trained editor's folder or Hub id (default: the ready editor)")
 
+    describe = commands.add_parser(
+        "describe",
+        help="say what the columns of a table are made of",
+        description="Say which trend, cycles and events each column has, and draw its parts. No model is loaded.",
+    )
+    describe.add_argument("input", help="a CSV, TSV, Parquet or .xlsx file")
+    describe.add_argument(
+        "--column", nargs="+", action="extend", dest="columns", metavar="NAME",
+        help="columns to describe (default: all numeric ones)",
+    )  # fmt: skip
+    describe.add_argument("--events", metavar="FILE", help="write a table of all events of all series")
+    describe.add_argument("--plot", help="the picture of the parts (default: NAME_parts.png beside the input)")
+    describe.add_argument("--no-plot", action="store_true", help="write no picture")
+
     classify = commands.add_parser("classify", help="label each series of a table or a data set")
     classify.add_argument(
         "input", help="a file, folder, Hub id or built-in data set with a `series` column; or a table of channels"
@@ -77,7 +91,7 @@ def _parser() -> argparse.ArgumentParser:
             "--features", nargs="+", action="extend", metavar="FILE.py:FUNCTION",
             help="your own feature functions that the classifier was trained with; the file is run",
         )  # fmt: skip
-    for command in (edit, classify):
+    for command in (edit, describe, classify):
         _add_reading_flags(command)
     for command in (edit, classify, app):
         command.add_argument("--device", help="such as cpu or cuda (default: a GPU if there is one)")

@@ -5,6 +5,7 @@ from scipy import signal
 
 from hf_instructts.core.timeline import Timeline
 from hf_instructts.decomposition.parts import split
+from hf_instructts.decomposition.shifts import staircase
 
 T = np.arange(360)
 
@@ -107,16 +108,55 @@ def test_a_random_walk_seldom_has_a_slow_cycle():
     assert error(season(parts_of(8 * cycle + noise().cumsum())), 8 * cycle) < 0.1
 
 
-@pytest.mark.parametrize(("length", "gaps"), [(24, []), (200, []), (301, [0, 50, 51, 170])])
-def test_a_channel_has_exactly_the_same_parts_alone_and_among_others(length, gaps):
-    rng, t, rows = np.random.default_rng(length), np.arange(length), []
-    for _ in range(16):
-        phases = 2 * np.pi * t / rng.uniform(2, length / 2, (3, 1))
+def test_a_huge_value_hides_no_shift():
+    parts = parts_of(np.where(T == 30, 1e15, noise() + (T >= 200)))
+    assert [event.start for event in parts.shifts] == [200] and not parts.cycles
+    assert abs(parts.without_spikes[30]) < 0.3
+
+
+def test_an_outlier_in_a_short_cycle_gets_the_value_of_its_place():
+    parts = parts_of(np.array([100, 200, 300, 400, 100, 20000, 300, 400, 100, 200.0]))
+    assert parts.without_spikes[5] == pytest.approx(200, abs=0.5)
+
+
+def test_many_shifts_do_not_hide_each_other():
+    starts, rng = np.array([500, 760, 850, 1000, 1110, 1400, 1450, 1500, 1550]), np.random.default_rng(0)
+    values = rng.normal(size=2000) + staircase(starts, np.array([8, 4, -9, 6, -4, 7, -7, 4, -5]), 2000)
+    assert [event.start for event in parts_of(values).shifts] == pytest.approx(starts, abs=2)
+
+
+@pytest.mark.parametrize("bends", [[220], [100, 240]])
+def test_a_trend_may_change_at_a_point(bends):
+    trend = np.clip(T, bends[0], [*bends, 360][1]) / 20
+    parts = parts_of(trend + noise())
+    assert [event.start for event in parts.trend_changes] == pytest.approx(bends, abs=3)
+    assert [event.size for event in parts.trend_changes] == pytest.approx([0.05, -0.05][: len(bends)], abs=0.003)
+    assert error(parts.trend, trend) < 0.02 and not parts_of((T / 100) ** 2 + noise()).trend_changes
+
+
+def test_a_smooth_slump_is_found_on_a_trend():
+    (slump,) = parts_of(T / 100 - 2 * np.exp(-(((T - 200) / 20) ** 2)) + noise()).slumps
+    assert (slump.start, slump.stop, slump.size) == pytest.approx((170, 230, -2), rel=0.1)
+    assert not any(parts_of(values + noise()).slumps for values in (T / 100, 2.0 * (T > 150), np.sin(T / 9)))
+
+
+def test_a_stuck_stretch_is_flat_but_nightly_zeros_are_not():
+    assert parts_of(np.where((T >= 90) & (T < 110), 7, noise())).flats == [(90, 110, 90, 7)]
+    assert not parts_of(np.maximum(np.sin(2 * np.pi * T / 24) + 0.3, 0)).flats
+
+
+@pytest.mark.parametrize("frequency", [None, "D", "MS"])
+def test_a_channel_has_exactly_the_same_parts_alone_and_among_others(frequency):
+    rng, rows, timelines = np.random.default_rng(0), [], []
+    for length in [24, 24, 24, 170, 185, *[200] * 8, 301, 301]:
+        t = np.arange(length)
+        phases = 2 * np.pi * t / [[rng.choice([7, 12])], *rng.uniform(2, length / 2, (2, 1))]
         shapes = [t / length, (1 + t / length) * np.sin(phases[0]), signal.square(phases[1]), np.sin(phases[2])]
-        shapes += [t > rng.integers(length), 3 * (t == rng.integers(length)), rng.normal(0, 0.03, length).cumsum()]
-        rows.append(rng.normal(0, 0.2, length) + (rng.normal(0, 3, 7) * rng.integers(0, 2, 7)) @ shapes)
-        rows[-1][gaps] = np.nan
-    for row, together in zip(rows, split(rows, periods=[12]), strict=True):
-        alone = parts_of(row, periods=[12])
-        for name in ("trend", "cycles", "shifts", "spikes", "remainder", "noise"):
+        shapes += [t > rng.integers(length), 3 * (t == rng.integers(length)), rng.normal(0, 0.1, length).cumsum()]
+        values = 20 + rng.normal(0, 0.2, length) + (rng.normal(0, 3, 7) * rng.integers(0, 2, 7)) @ shapes
+        rows.append(np.where(rng.random(length) < rng.choice([0, 0.1]), np.nan, values))
+        timelines.append(Timeline(length, frequency and pd.date_range("2001", periods=length, freq=frequency)))
+    for row, timeline, together in zip(rows, timelines, split(rows, [12], timelines), strict=True):
+        alone = parts_of(row, periods=[12], timelines=[timeline])
+        for name in ("trend", "cycles", "shifts", "spikes", "slumps", "remainder", "noise"):
             np.testing.assert_equal(getattr(together, name), getattr(alone, name))

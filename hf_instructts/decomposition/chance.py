@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from .rows import bridged, centred_mean, count, dot, extent, groups, mean, variance
+from .rows import count, dot, extent, local_mean, mean, variance
 from .trend import Polynomials
 from .waves import Cycle, without
 
-_CHANCE_REPEATS = 8  # with fewer repeats, a cycle may be a stretch of wander
+_CHANCE_REPEATS = 7.5  # with fewer repeats, a cycle may be a stretch of wander,
+_OVER_WANDER = 3  # unless it has this many times the variance of all that is about as slow
+_WALK_REPEATS, _GAPPY = 10, 0.8  # a random walk makes cycles of fewer repeats, or any if fewer points hold values
 _WALK_CORRELATION = -0.3, 0.35  # between one step of a random walk and the next
 _WALK_REACH = 200  # its variance is at least the sum of its squared steps over this
 # The chi-squared that a walk seldom gives to its best cycle, or to one of a given period.
@@ -22,10 +24,13 @@ def drop_chance(
     for cycle in cycles:
         is_free = (cycle.period > 0) & ~(cycle.period[:, None] == expected).any(1)
         is_chance = is_free & (cycle.signal.var(1) < _BESIDE_SEASONS * seasonal)
-        if len(rows := np.flatnonzero(np.where(is_free, length < _CHANCE_REPEATS * cycle.period, cycle.period > 0))):
-            rest, some, is_free = without(values, cycles)[rows], cycle[rows], is_free[rows]
+        is_slow = is_free & (length < _CHANCE_REPEATS * cycle.period)
+        is_tested = (length < _WALK_REPEATS * cycle.period) | (count(values) < _GAPPY * length) | ~is_free
+        if len(rows := np.flatnonzero(is_tested & (cycle.period > 0))):
+            rest, some = without(values, cycles)[rows], cycle[rows]
             wander, needed = polynomials.detrend(rest), np.where(is_free, _EVIDENCE_IF_FREE, _EVIDENCE_IF_EXPECTED)
-            is_chance[rows] |= _is_part_of_a_walk(rest, wander, some, needed) | (is_free & _is_lost_in(wander, some))
+            is_chance[rows] |= _is_part_of_a_walk(rest, wander, some, needed[rows])
+            is_chance[rows] |= is_slow[rows] & _is_lost_in(wander, some)
         cycle[np.flatnonzero(is_chance)] = Cycle.none(1, 1)
 
 
@@ -40,8 +45,6 @@ def _is_part_of_a_walk(rest: np.ndarray, wander: np.ndarray, cycle: Cycle, neede
 
 
 def _is_lost_in(wander: np.ndarray, cycle: Cycle) -> np.ndarray:
-    """Whether the cycle is smaller than the rest of the movement that is about as slow."""
-    slow = np.empty(len(wander))
-    for octave, rows in groups(np.log2(np.maximum(cycle.period / 4, 1)).astype(int)):
-        slow[rows] = variance(centred_mean(bridged(wander[rows]), 2**octave) + 0 * wander[rows])
-    return variance(cycle.signal + 0 * wander) < slow
+    """Whether the cycle is small beside the rest of the slow movement."""
+    slow = variance(local_mean(wander, cycle.period / 4))
+    return variance(cycle.signal + 0 * wander) < _OVER_WANDER * slow

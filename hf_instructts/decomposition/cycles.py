@@ -23,6 +23,7 @@ _SHOWS_NOISE = 100  # the length from which a periodogram shows its floor of noi
 _CANDIDATE_SIGNIFICANCE = 0.7  # other peaks are fitted if they have this share of the power that they need
 _ROUGH_HARMONICS = 8  # a candidate is first fitted with this many
 _ROUGH_SIGNIFICANCE = 0.4  # and goes on if it then has this share
+_EXPECTED_TRIES = 8  # an expected period is judged like the best of so many, and any other like the best of all
 _TELLING = 0.3  # of the strongest harmonic's power: a weaker one proves nothing
 _NEAR = 0.4  # a frequency this close to an expected or whole period's may be that one
 _VERY_SLOW = 4.5  # a cycle with fewer repeats could be a bend of the trend
@@ -102,7 +103,7 @@ class CycleFinder:
         worth &= (frequencies >= _SLOW) | is_expected | (power >= _SLOW_OVER_NOISE * noise[:, None])
         rows, columns = np.nonzero(worth)
         tried = frequencies[rows, columns]
-        needed = spectrum[rows].threshold(tried, np.where(columns < expected, 2, length[rows]))
+        needed = spectrum[rows].threshold(tried, np.where(columns < expected, _EXPECTED_TRIES, length[rows]))
         needed = np.where(tried < _SLOW, np.minimum(needed, _SLOW_OVER_BACKGROUND), _CANDIDATE_SIGNIFICANCE * needed)
         # The slowest leak over the whole of a long row's background.
         is_slowest = tried < _VERY_SLOW
@@ -153,7 +154,9 @@ class CycleFinder:
         telling = cycle.used & ((main[:, None] >= HARMONICS) | (power > _TELLING * power.max(1, keepdims=True)))
         rows, columns = np.nonzero(telling)
         needed, tries = np.where(telling, self._background(cycle, left, telling), np.inf), left.length[rows]
-        needed[telling] *= left[rows].threshold(frequency[rows] * (columns + 1), np.where(is_expected[rows], 2, tries))
+        needed[telling] *= left[rows].threshold(
+            frequency[rows] * (columns + 1), np.where(is_expected[rows], _EXPECTED_TRIES, tries)
+        )
         if len(few := np.flatnonzero(frequency < _VERY_SLOW)):
             needed[few] = np.maximum(needed[few], self._wander(values[few], cycle[few], left[few], is_expected[few]))
         return (power / needed).max(1)

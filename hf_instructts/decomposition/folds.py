@@ -24,6 +24,7 @@ class Fold:
     def __init__(self, places: np.ndarray, width: int, period: float, inner: int = 0) -> None:
         places = np.round(places - np.floor(places.min()), 6)
         self.width, self.period, self.inner = width, period, inner
+        self.has_a_cell_a_day = period == YEAR / DAY and width == _DAYS_IN_YEAR  # and a point a day, in a year
         self.cells = int(np.ceil(places.max())) + 1
         self.lines = -(-self.cells // width)
         self._is_plain = np.array_equal(places, np.arange(len(places)))
@@ -86,7 +87,15 @@ def calendar_folds(timeline: Timeline) -> list[Fold]:
     return [fold for fold in folds if fold.cells >= FEWEST_LINES * fold.width]
 
 
+def plain_fold(length: int, period: float) -> Fold | None:
+    """The fold of an undated series by a period, if it holds enough repeats."""
+    width = round(period)
+    return (
+        Fold(np.arange(length) * (width / period), width, period) if 2 <= width <= length / FEWEST_LINES - 1 else None
+    )
+
+
 def _days_of_common_years(clock: pd.DatetimeIndex) -> np.ndarray:
     """Dates counted so that each has the same cell in every year. 29 February lies between its neighbours."""
-    day = clock.dayofyear.to_numpy() - 1
+    day = clock.day_of_year.to_numpy() - 1
     return _DAYS_IN_YEAR * clock.year.to_numpy() + day - clock.is_leap_year * np.clip((day - _LEAP_DAY + 1) / 2, 0, 1)

@@ -7,6 +7,8 @@ import numpy as np
 from ..core.timeline import Timeline
 from .parts import split
 
+_SHORT_GAP = 8  # points
+
 
 def expected_values(
     values: np.ndarray, missing: np.ndarray, timeline: Timeline | None = None, periods: Sequence[float] = ()
@@ -27,5 +29,10 @@ def expected_values(
     (parts,) = split([known], periods, [timeline])
     clock = np.arange(len(values)) if timeline.slots is None else timeline.slots
     cycles = sum((signal for _, signal in parts.cycles), np.zeros(len(values)))
-    result[wanted] = cycles[wanted] + np.interp(clock[wanted], clock[seen], (known - cycles)[seen])
+    rest = (known - cycles)[seen]
+    # A short gap joins its neighbours. A longer one would carry their noise and spikes all the way across.
+    calm, after = (parts.without_spikes - cycles - parts.noise)[seen], seen.searchsorted(wanted)
+    is_long = np.diff(seen, prepend=-1, append=len(values))[after] > _SHORT_GAP + 1
+    lines = (np.interp(clock[wanted], clock[seen], ends) for ends in (calm, rest))
+    result[wanted] = cycles[wanted] + np.where(is_long, *lines)
     return result

@@ -44,11 +44,16 @@ def ranked(values: np.ndarray, rank: int) -> np.ndarray:
 
 def quantile(values: np.ndarray, share: float = 0.5) -> np.ndarray:
     """The value of each row that `share` of the others lie below. NaN is left out, and given for an empty row."""
-    ordered = np.sort(values)
+    return quantiles(values, share)[0]
+
+
+def quantiles(values: np.ndarray, *shares: float) -> list[np.ndarray]:
+    """Several `quantile`s for the price of one."""
+    ordered, length = np.sort(values), values.shape[-1]
     if not np.isnan(ordered[..., -1]).any():
-        return ordered[..., int(share * (values.shape[-1] - 1) + 0.5)]
-    ranks = (share * (count(ordered) - 1) + 0.5).astype(np.intp)
-    return np.take_along_axis(ordered, ranks[..., None], -1)[..., 0]
+        return [ordered[..., int(share * (length - 1) + 0.5)] for share in shares]
+    last, starts = np.maximum(count(ordered) - 1, 0), np.arange(0, values.size, length).reshape(values.shape[:-1])
+    return [ordered.take(starts + (share * last + 0.5).astype(np.intp)) for share in shares]
 
 
 def spread(values: np.ndarray, share: float = 0.8) -> np.ndarray:
@@ -64,7 +69,7 @@ def in_sigmas(share: float) -> float:
 
 def count(values: np.ndarray) -> np.ndarray:
     """The number of values in each row that are not NaN."""
-    return values.shape[-1] - np.isnan(values).sum(-1)
+    return values.shape[-1] - np.isnan(values).view(np.uint8).sum(-1, np.int32)
 
 
 def zeroed(values: np.ndarray) -> np.ndarray:
@@ -154,9 +159,25 @@ def bridged(values: np.ndarray) -> np.ndarray:
 
 def centred_mean(values: np.ndarray, width: int) -> np.ndarray:
     """The mean of `width` points around each point, which cancels a cycle of that period. It is level at the ends."""
-    half, sums = width // 2, np.pad(values, ((0, 0), (1, 0))).cumsum(1)
+    half, sums = width // 2, running_sums(values)
     means = (sums[:, width:] - sums[:, :-width]) / width
-    return np.pad(means if width % 2 else (means[:, 1:] + means[:, :-1]) / 2, ((0, 0), (half, half)), "edge")
+    means = means if width % 2 else (means[:, 1:] + means[:, :-1]) / 2
+    return np.concatenate([means[:, :1].repeat(half, 1), means, means[:, -1:].repeat(half, 1)], 1)
+
+
+def local_mean(values: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """A `centred_mean` over the power of two below each row's width, with the gaps that the values have."""
+    means = np.empty(values.shape)
+    for octave, rows in groups(np.log2(widths.clip(1, values.shape[1])).astype(int)):
+        means[rows] = centred_mean(bridged(values[rows]), 2**octave)
+    return means + 0 * values
+
+
+def running_sums(values: np.ndarray) -> np.ndarray:
+    """The sum of the first 0, 1, 2 and so on of `(rows, time)` values."""
+    sums = np.zeros((len(values), values.shape[1] + 1))
+    values.cumsum(1, out=sums[:, 1:])
+    return sums
 
 
 def running_median(values: np.ndarray, width: int) -> np.ndarray:

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from .bends import broken_line, find_bends
 from .chance import drop_chance
 from .cycles import CycleFinder
 from .rows import Packing, extent, mirrored, spread
@@ -14,7 +15,7 @@ from .trend import find_noise, polynomials_over, roughness
 from .waves import MANY_REPEATS, Cycle, select, store, without
 
 FLOOR = 2e-3  # of the series' scale: anything smaller is rounding, not a part
-_SMALLEST_SPIKE, _SMALLEST_SHIFT = 10 * FLOOR, 5 * FLOOR
+SMALLEST_SPIKE, _SMALLEST_SHIFT = 10 * FLOOR, 5 * FLOOR
 _WILD = 4  # times the spread: a value further out is cut back for the first fits
 _DOUBT = 1.0  # the evidence that a shift may lack while cycles may still hide it
 _STEP_REPEATS = 3.2
@@ -35,32 +36,45 @@ class Separation:
         self._values, self._packing = values, Packing(values, filled)
         self._polynomials = polynomials_over(np.arange(values.shape[1]), filled)
         self._finder, self._seasonal = CycleFinder(self._polynomials, expected, FLOOR), seasonal
-        self._separate()
-        self._settle_trend()
-        del self._finder
-
-    def _separate(self) -> None:
-        """Cycles hide events and events hide cycles, so each is looked for again once the other is out."""
-        values, rows = self._values, np.arange(len(self._values))
         rough = values - self._polynomials.fit(values.clip(-_WILD, _WILD), 3)
         limit = _WILD * spread(rough, 0.95)[:, None]
         limit[limit == 0] = np.inf
         wild = rough - rough.clip(-limit, limit)
-        self.cycles = self._find_cycles(values - wild, np.zeros(values.shape), rows)
-        is_open = (np.abs(wild) > 0).any(1)
-        for cycle in self.cycles:  # less its cubic, one level shift looks like two repeats of a sawtooth
-            is_slow = (extent(values) < _STEP_REPEATS * cycle.period) & (cycle.used.sum(1) > 1) & ~cycle.fixed
+        self._cycles = self._find_cycles(values - wild, np.zeros(values.shape), np.arange(len(values)))
+        # A row that has seasons and shows no other cycle is not searched again, so its events can wait.
+        self._may_cycle = np.any([seasonal == 0, *(cycle.period for cycle in self._cycles)], 0)
+        self._is_doubtful, self._is_settled = (np.abs(wild) > 0).any(1), False
+        if self._may_cycle.any():
+            self.settle()
+
+    def cycles(self, row: int) -> list[tuple[float, np.ndarray]]:
+        """The period and signal of a row's cycles, strongest first."""
+        return [(float(cycle.period[row]), cycle.signal[row]) for cycle in self._cycles if cycle.period[row]]
+
+    def settle(self) -> "Separation":
+        """Find `spikes`, `jumps`, and the `smooth` values that they and the cycles leave."""
+        if not self._is_settled:
+            self._separate()
+            self._settle_trend()
+            self._is_settled = True
+        return self
+
+    def _separate(self) -> None:
+        """Cycles hide events and events hide cycles, so each is looked for again once the other is out."""
+        values, rows, is_open = self._values, np.arange(len(self._values)), self._is_doubtful
+        for cycle in self._cycles:  # less its cubic, one level shift looks like two or three repeats of a cycle
+            is_slow = (extent(values) < _STEP_REPEATS * cycle.period) & ~cycle.fixed
             cycle[np.flatnonzero(is_slow)], is_open = Cycle.none(1, 1), is_open | is_slow
-        self.spikes, self.jumps = self._find_events(without(values, self.cycles), rows, _DOUBT)
-        rows = np.flatnonzero(self.spikes.any(1) | self.jumps.any(1) | is_open)
-        del rough, wild
+        self.spikes, self.jumps = self._find_events(without(values, self._cycles), rows, _DOUBT * self._may_cycle)
+        rows = np.flatnonzero(self._may_cycle & (self.spikes.any(1) | self.jumps.any(1) | is_open))
         for _ in range(2):  # once more if some of the shifts that were assumed do not hold up
             if not len(rows):
                 break
             level, assumed = self.jumps[rows].cumsum(1), np.count_nonzero(self.jumps[rows], 1)
             cycles = self._find_cycles(self._calm(rows), level, rows)
-            store(self.cycles, rows, cycles, values.shape)
-            self.spikes[rows], self.jumps[rows] = self._find_events(without(values[rows], cycles), rows, 0)
+            store(self._cycles, rows, cycles, values.shape)
+            events = self._find_events(without(values[rows], cycles), rows, np.zeros(len(rows)))
+            self.spikes[rows], self.jumps[rows] = events
             rows = rows[np.count_nonzero(self.jumps[rows], 1) != assumed]
 
     def _calm(self, rows: np.ndarray | slice) -> np.ndarray:
@@ -71,9 +85,9 @@ class Separation:
         """Cycles were fitted beside a cubic, which with few repeats trades shape with them. Try a lower degree."""
         polynomials, level = self._polynomials, self.jumps.cumsum(1)
         values, length = self._values - self.spikes - level, extent(self._values)
-        longest = np.max([np.zeros(len(values)), *(cycle.period for cycle in self.cycles)], 0)
+        longest = np.max([np.zeros(len(values)), *(cycle.period for cycle in self._cycles)], 0)
         if len(rows := np.flatnonzero(length <= MANY_REPEATS * longest)):
-            cycles, some = select(self.cycles, rows), values[rows]
+            cycles, some = select(self._cycles, rows), values[rows]
             degree = np.maximum(polynomials.degree(without(some, cycles), FLOOR), 1)
             degree[length[rows] <= _FEW_REPEATS * longest[rows]] = 1
             again = np.arange(len(rows))
@@ -86,8 +100,8 @@ class Separation:
                 if not len(again := again[degree[again] > tried]):
                     break
             self._shape(cycles, some, level[rows])
-            store(self.cycles, rows, cycles, values.shape)
-        self.smooth = without(values, self.cycles)
+            store(self._cycles, rows, cycles, values.shape)
+        self.smooth = without(values, self._cycles)
 
     def _find_cycles(self, values: np.ndarray, level: np.ndarray, rows: np.ndarray) -> list[Cycle]:
         cycles = self._finder.find(values)
@@ -105,8 +119,12 @@ class Separation:
             modulate(self._finder.waves, rest, cycle, trend + level[rows], FLOOR)
             sharpen(rest + all_rows.signal[rows] - cycle.signal, cycle, FLOOR)
             all_rows.signal[rows] = cycle.signal
+            # Between few values, harmonics can swing as far as they like.
+            is_inside = np.arange(values.shape[1]) < extent(rest)[:, None]
+            reach = np.fmax.reduce(values[rows], 1) - np.fmin.reduce(values[rows], 1)
+            all_rows[rows[np.abs(cycle.signal * is_inside).max(1) > 2 * reach]] = Cycle.none(1, 1)
 
-    def _find_events(self, values: np.ndarray, rows: np.ndarray, doubt: float) -> tuple[np.ndarray, np.ndarray]:
+    def _find_events(self, values: np.ndarray, rows: np.ndarray, doubt: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The spikes and the jumps in the `values` of some `rows`."""
         spikes = self._find_spikes(values, np.abs(values) > _WILD, rows)
         jumps = find_shifts(values - spikes, self._packing.width, self._polynomials, _SMALLEST_SHIFT, doubt)
@@ -117,7 +135,7 @@ class Separation:
 
     def _find_spikes(self, values: np.ndarray, suspect: np.ndarray, rows: np.ndarray) -> np.ndarray:
         packed = self._packing.pack(values - self._polynomials.fit(np.where(suspect, np.nan, values), 2), rows)
-        return self._packing.unpack(find_spikes(packed, _SMALLEST_SPIKE), rows)
+        return self._packing.unpack(find_spikes(packed, SMALLEST_SPIKE), rows)
 
     @cached_property
     def degree(self) -> np.ndarray:
@@ -125,9 +143,18 @@ class Separation:
         return self._polynomials.degree(self.smooth, FLOOR)
 
     @cached_property
+    def broken_lines(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        """The trend and its bends, for each row whose trend changes at a point."""
+        found = find_bends(self.smooth, self.degree, FLOOR)
+        return {row: broken_line(self.smooth[row], shares) for row, shares in found}
+
+    @cached_property
     def trend(self) -> np.ndarray:
         """The trend, with the level."""
-        return self._polynomials.fit(self.smooth, self.degree)
+        trend = self._polynomials.fit(self.smooth, self.degree)
+        for row, (line, _) in self.broken_lines.items():
+            trend[row] = line
+        return trend
 
     @cached_property
     def rest(self) -> np.ndarray:

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from .rows import count, dot, extent, groups, mean, quantile, running_median, sample, times, zeroed
+from .rows import count, dot, extent, groups, local_mean, mean, quantile, running_median, sample, times, zeroed
 from .trend import roughness
 from .waves import HARMONICS, Cycle, Waves
 
@@ -83,6 +83,7 @@ def sharpen(rest: np.ndarray, cycle: Cycle, floor: float) -> None:
     if not len(rows := np.flatnonzero(~is_exact & (cycle.used.sum(1) >= 3))):
         return
     signal, rest, period = cycle.signal[rows], rest[rows], cycle.period[rows]
+    rest = rest - local_mean(rest, period)  # points of about one phase may be close in time, and wander alike
     steps = np.abs(np.diff(signal, prepend=signal[:, :1], append=signal[:, -1:]))
     steps, sigma = np.maximum(steps[:, 1:], steps[:, :-1]), roughness(rest)[:, None] + floor
     edge, usual = steps.max(1, keepdims=True), quantile(sample(steps))

@@ -8,7 +8,19 @@ the weakest are dropped until all that remain stand out from that movement.
 import numpy as np
 from scipy import ndimage
 
-from .rows import Packing, count, in_sigmas, quantile, sample, sample_positions, spread, variance, zeroed
+from .rows import (
+    Packing,
+    count,
+    in_sigmas,
+    quantile,
+    quantiles,
+    running_sums,
+    sample,
+    sample_positions,
+    spread,
+    variance,
+    zeroed,
+)
 from .spikes import widest_spike
 from .trend import Polynomials
 
@@ -17,21 +29,24 @@ _SAMPLED = 1024  # contrasts from which their spread is measured
 _SHORTEST_SERIES = 6
 _WINDOWS_IN_SERIES = 6  # the widest window fits this many times
 _FLOOR_IN_SIGMAS = 5  # the smallest shift that counts, in standard deviations of a series with no noise
-_LURCH = 0.995  # the quantile of its contrasts that measures a series' own largest moves
+_USUAL, _LURCH = 0.75, 0.995  # the quantiles of its contrasts that measure a series' usual and its largest moves
 _SUDDEN_WITHIN = 1 / 300  # the share of the series that a shift may take to happen
 # These, and the powers in `_evidence`, were fitted on the tuning half of benchmarks/events.py and its well log, and on
 # simulated noise, random walks and smooth curves.
 _CANDIDATE_MARGIN = 0.8  # standard deviations beyond the largest contrast of Gaussian noise
 _GRADUAL_COST = 4.5  # the evidence lost by a jump of which nothing shows at some small window
-_NEEDED = 5.7
+_NEEDED = 5.7  # evidence
+_LASTING = 0.4  # the share of a jump that must remain at wider windows
 # In the first rounds, a weak candidate stays while a neighbour is weaker, since that one may be what hides it.
 _GENTLE_ROUNDS, _ROUNDS, _HOPELESS = 3, 6, 0.0
 
 
-def find_shifts(values: np.ndarray, filled: int, polynomials: Polynomials, floor: float, doubt: float) -> np.ndarray:
+def find_shifts(
+    values: np.ndarray, filled: int, polynomials: Polynomials, floor: float, doubt: np.ndarray
+) -> np.ndarray:
     """The level shifts of `(rows, time)` values without cycles or spikes: the jump where a new level starts, else 0.
 
-    No row has more than `filled` values. A shift may fall short of the evidence that it needs by `doubt`.
+    No row has more than `filled` values. A shift may fall short of the evidence that it needs by its row's `doubt`.
     """
     if filled < _SHORTEST_SERIES:
         return np.zeros(values.shape)
@@ -47,7 +62,7 @@ def find_shifts(values: np.ndarray, filled: int, polynomials: Polynomials, floor
         rows, row = np.unique(owners, return_inverse=True)
         pieces = _Pieces(packed[rows], packing.positions[rows], row, positions)
         jumps, evidence = _evidence(pieces, windows, floor)
-        keep = holds = evidence > _NEEDED - doubt
+        keep = holds = evidence > _NEEDED - doubt[owners]
         if done < _GENTLE_ROUNDS:
             before = np.where(pieces.before == 0, np.inf, np.roll(evidence, 1))
             after = np.where(pieces.after == pieces.ends[row], np.inf, np.roll(evidence, -1))
@@ -73,35 +88,42 @@ class _Pieces:
         is_start, is_seen = np.zeros(values.shape, bool), ~np.isnan(values)
         is_start[row, positions] = is_start[:, 0] = True
         starts, axis = np.flatnonzero(is_start), (times / values.shape[1] - 0.5) * is_seen
-        columns = np.array([zeroed(values), axis, axis * axis])
+        columns, sizes = np.array([zeroed(values), axis, axis * axis]), np.diff(starts, append=values.size)
         means = np.add.reduceat(columns.reshape(3, -1), starts, 1) / np.add.reduceat(1.0 * is_seen.ravel(), starts)
-        within = (columns - means.repeat(np.diff(starts, append=values.size), 1).reshape(columns.shape)) * is_seen
+        within = (columns - means.repeat(sizes, 1).reshape(columns.shape)) * is_seen
         products = np.vecdot(within[:, None], within[1:]).T  # (rows, 2, 3)
         slope, bend = np.linalg.solve(products[..., 1:] + 1e-9 * np.eye(2), products[..., :1]).transpose(1, 0, 2)
         self.rest = np.where(is_seen, within[0] - slope * within[1] - bend * within[2], np.nan)
-        self._sums = _running_sums(values - slope * columns[1] - bend * columns[2])
-        self._rest_sums, self._piece = _running_sums(self.rest), is_start.cumsum(1, np.int16)
+        self._sums = running_sums(values - slope * columns[1] - bend * columns[2])
+        self._rest_sums, self._piece = (
+            running_sums(self.rest),
+            np.arange(len(starts)).repeat(sizes).reshape(values.shape),
+        )
+        self._bounds = starts % values.shape[1], starts % values.shape[1] + sizes
 
     def jumps(self, back: np.ndarray, on: np.ndarray) -> np.ndarray:
         """The mean of `on` points after each cut, less that of `back` points before it: `(cuts, any)`."""
         at, sums = (self.row * self._sums.shape[1] + self.positions)[:, None], self._sums
         return (sums.take(at + on) - sums.take(at)) / on - (sums.take(at) - sums.take(at - back)) / back
 
-    def contrasts(self, window: int) -> np.ndarray:
-        """The contrasts of the rest at a sample of points; NaN where the windows reach over a cut."""
-        at = sample_positions(self._rest_sums.shape[1] - 2 * window, _SAMPLED)
-        first, middle, last = (self._rest_sums.take(at + k * window, 1) for k in range(3))
-        is_whole = self._piece.take(at, 1) == self._piece.take(at + 2 * window - 1, 1)
-        return np.where(is_whole, (last - 2 * middle + first) / window, np.nan)
+    def contrasts(self, windows: np.ndarray) -> np.ndarray:
+        """The contrasts of the rest at a sample of points: `(rows, windows, points)`, NaN across a cut or an end."""
+        at, sums, reach = sample_positions(self.rest.shape[1], _SAMPLED), self._rest_sums, windows[:, None]
+        contrasts = sums.take(at + reach, 1, mode="clip") + sums.take(at - reach, 1, mode="clip")
+        contrasts -= 2 * sums.take(at, 1)[:, None]
+        contrasts *= 1 / reach
+        starts, stops = (bounds.take(self._piece.take(at, 1)) for bounds in self._bounds)
+        contrasts[np.minimum(at - starts, stops - at)[:, None] < reach] = np.nan
+        return contrasts
 
 
 def _evidence(pieces: _Pieces, windows: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
     """The jump at each cut, and a logarithm of how far it stands out, in four ways at once."""
-    row, measures = pieces.row, []
-    for window in windows.tolist():
-        centre, sigma = _centre_and_sigma(usual := pieces.contrasts(window), floor)
-        measures.append((centre, sigma, spread(usual - centre[:, None], _LURCH)))
-    drift, sigma, lurch = np.transpose(measures, (1, 2, 0))  # (rows, windows)
+    row, usual = pieces.row, pieces.contrasts(windows)
+    drift = quantile(usual)  # (rows, windows)
+    usual -= drift[..., None]
+    sigma, lurch = quantiles(np.abs(usual, out=usual), _USUAL, _LURCH)
+    sigma = np.maximum(sigma / in_sigmas(_USUAL), floor / _FLOOR_IN_SIGMAS)
     sigma = np.maximum.accumulate(sigma * windows**0.5, 1) / windows**0.5  # no mean settles faster than white noise's
     # Across a gap the series has had longer to wander.
     gap = np.minimum(np.rint(np.log2(pieces.gaps)).astype(int), len(windows) - 1)
@@ -124,7 +146,10 @@ def _evidence(pieces: _Pieces, windows: np.ndarray, floor: float) -> tuple[np.nd
     clear, rare, large, lasting = np.log(np.clip(ratios, 0.05, 60))
     shown = np.where(windows >= pieces.rest.shape[1] * _SUDDEN_WITHIN, (contrast + error) / size[:, None], 1).min(1)
     lurchy = np.log(np.fmax(lurch[:, 0] / sigma[:, 0] / in_sigmas(_LURCH), 1))[row]  # 0 for a Gaussian
-    return jumps, 2 * clear + rare + large + lasting / 2 - lurchy - _GRADUAL_COST * (1 - shown.clip(0, 1))
+    evidence = 2 * clear + rare + large + lasting / 2 - lurchy - _GRADUAL_COST * (1 - shown.clip(0, 1))
+    # However sharp it is, the edge of a dip is no shift.
+    fades = (contrast + error / 2 < _LASTING * size[:, None]) & (windows > windows[weights.argmax(1), None])
+    return jumps, np.where(fades.any(1), _HOPELESS, evidence)
 
 
 def staircase(positions: np.ndarray, jumps: np.ndarray, length: int) -> np.ndarray:
@@ -132,20 +157,14 @@ def staircase(positions: np.ndarray, jumps: np.ndarray, length: int) -> np.ndarr
     return np.bincount(positions, jumps, length).cumsum()
 
 
-def _running_sums(values: np.ndarray) -> np.ndarray:
-    sums = np.zeros((len(values), values.shape[1] + 1))
-    values.cumsum(1, out=sums[:, 1:])
-    return sums
-
-
 def _centre_and_sigma(values: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
     centre = quantile(values)
-    return centre, np.maximum(spread(values - centre[:, None], 0.75) / in_sigmas(0.75), floor / _FLOOR_IN_SIGMAS)
+    return centre, np.maximum(spread(values - centre[:, None], _USUAL) / in_sigmas(_USUAL), floor / _FLOOR_IN_SIGMAS)
 
 
 def _candidates(values: np.ndarray, windows: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
     """The rows and positions at which the contrast peaks at some window size, in order, and well apart."""
-    length, ends, sums = values.shape[1], count(values), _running_sums(values)
+    length, ends, sums = values.shape[1], count(values), running_sums(values)
     shortest, found = max(widest_spike(length), 2), []
     for window in windows.tolist():
         stride = max(1, window // 4)

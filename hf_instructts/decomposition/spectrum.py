@@ -7,12 +7,13 @@ from itertools import pairwise
 import numpy as np
 from scipy import fft
 
-from .rows import count, extent, zeroed
+from .rows import centred_mean, count, extent, zeroed
 
 _SLOPES = np.arange(4, dtype=np.float32)[:, None, None]  # the exponents of the power laws that a background may follow
 _CAP = float(np.log(3))  # a probe counts as at most 3 times the median
 _PROBES = np.linspace(0, 1, 41, dtype=np.float32)
 _REACH = 12, 60  # the least and the most frequencies on either side from which a background is judged
+_NEARBY = 9  # points whose mean fills a gap
 _FREEDOM = 0.45  # the degrees of freedom that each of them is worth, by simulation
 
 
@@ -26,9 +27,11 @@ class Spectrum:
         width = values.shape[1]
         size = fft.next_fast_len((4 if width < 4096 else 2) * width, real=True)
         padded = np.zeros((len(values), size), np.float32)
-        padded[:, :width] = zeroed(values)
-        lines = fft.rfft(padded, overwrite_x=True)
         self.length, self.count = extent(values), count(values)
+        padded[:, :width] = zeroed(values)
+        if width > _NEARBY and len(gappy := np.flatnonzero(self.count < self.length)):
+            padded[gappy, :width] = _filled(values[gappy], self.length[gappy])
+        lines = fft.rfft(padded, overwrite_x=True)
         self._power = (np.square(lines.real) + np.square(lines.imag)) / self.count[:, None].astype(np.float32)
         self._rows, self._size, self._width = np.arange(len(values)), size, width
 
@@ -92,6 +95,13 @@ class Spectrum:
             np.maximum(frequencies, 2 * _REACH[0]), np.minimum(len(_PROBES), self.length / 2)
         )
         return freedom * np.expm1(np.log(100 * tries) / freedom)
+
+
+def _filled(values: np.ndarray, length: np.ndarray) -> np.ndarray:
+    """Gaps filled with the level around them. Zeros would turn slow movement into cycles as quick as the gaps come."""
+    missing, known = np.isnan(values), zeroed(values)
+    level = centred_mean(known, _NEARBY) / np.maximum(centred_mean(1.0 - missing, _NEARBY), 1 / _NEARBY)
+    return np.where(missing & (np.arange(values.shape[1]) < length[:, None]), level, known)
 
 
 @lru_cache(64)
