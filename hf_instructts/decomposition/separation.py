@@ -18,7 +18,8 @@ FLOOR = 2e-3  # of the series' scale: anything smaller is rounding, not a part
 SMALLEST_SPIKE, _SMALLEST_SHIFT = 10 * FLOOR, 5 * FLOOR
 _WILD = 4  # times the spread: a value further out is cut back for the first fits
 _DOUBT = 1.0  # the evidence that a shift may lack while cycles may still hide it
-_STEP_REPEATS = 3.2
+_SHORT = 63  # points
+_STEP_REPEATS = 3.2  # a cycle with fewer has to wait until the level shifts are out
 _FEW_REPEATS = 4  # beside a cycle with fewer, the trend starts as a line
 
 
@@ -78,8 +79,9 @@ class Separation:
             rows = rows[np.count_nonzero(self.jumps[rows], 1) != assumed]
 
     def _calm(self, rows: np.ndarray | slice) -> np.ndarray:
-        """The values without their level shifts, and with a gap for each spike."""
-        return np.where(self.spikes[rows] != 0, np.nan, self._values[rows] - self.jumps[rows].cumsum(1))
+        """The values without their events. In a short series, a spike's size is too unsure, so it leaves a gap."""
+        calm = self._values[rows] - self.spikes[rows] - self.jumps[rows].cumsum(1)
+        return np.where(self.spikes[rows] != 0, np.nan, calm) if self._packing.width <= _SHORT else calm
 
     def _settle_trend(self) -> None:
         """Cycles were fitted beside a cubic, which with few repeats trades shape with them. Try a lower degree."""

@@ -111,7 +111,7 @@ class _Pieces:
         at, sums, reach = sample_positions(self.rest.shape[1], _SAMPLED), self._rest_sums, windows[:, None]
         contrasts = sums.take(at + reach, 1, mode="clip") + sums.take(at - reach, 1, mode="clip")
         contrasts -= 2 * sums.take(at, 1)[:, None]
-        contrasts *= 1 / reach
+        contrasts = contrasts.astype(np.float32) / reach.astype(np.float32)  # which sorts twice as fast
         starts, stops = (bounds.take(self._piece.take(at, 1)) for bounds in self._bounds)
         contrasts[np.minimum(at - starts, stops - at)[:, None] < reach] = np.nan
         return contrasts
