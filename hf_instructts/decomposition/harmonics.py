@@ -8,6 +8,7 @@ from .waves import FEWEST_REPEATS, HARMONICS, Cycle
 _RUN = 2.2  # weak harmonics count together while they have this many times the power of the noise
 _MOST_IN_RUN = 8  # and none counts for more than this
 _PRESENT = 0.02  # of a peak's power: the least that shows a lower harmonic
+_SLOW, _IF_SLOW = 6, 10  # with fewer repeats it needs so many times more, since wander has power there too
 _MOST_PRESENT = 0.6  # the share of the lower harmonics that must show
 _LOW = 6  # the harmonics that count singly,
 _SIGNIFICANT = 7  # with this many times the power of the noise
@@ -37,7 +38,7 @@ def fundamental(spectrum: Spectrum, period: np.ndarray, cycles: list[Cycle]) -> 
     """Which harmonic `period` is of the pattern that it belongs to: the lower harmonics have to be there too."""
     frequency, main = spectrum.length / period, np.ones(len(period), int)
     strong, firsts = _PRESENT * spectrum.at(frequency)[:, None], frequency[:, None] / HARMONICS[1:]
-    possible = (firsts >= FEWEST_REPEATS) & (spectrum.at(firsts) > strong)
+    possible = (firsts >= FEWEST_REPEATS) & (spectrum.at(firsts) > strong * np.where(firsts < _SLOW, _IF_SLOW, 1))
     rows, columns = np.nonzero(possible & ~is_taken(firsts, spectrum.length, cycles))
     if not len(rows):
         return main

@@ -149,6 +149,9 @@ def _evidence(pieces: _Pieces, windows: np.ndarray, floor: float) -> tuple[np.nd
     evidence = 2 * clear + rare + large + lasting / 2 - lurchy - _GRADUAL_COST * (1 - shown.clip(0, 1))
     # However sharp it is, the edge of a dip is no shift.
     fades = (contrast + error / 2 < _LASTING * size[:, None]) & (windows > windows[weights.argmax(1), None])
+    # The clearest windows overrate a jump. Its size comes from the most exact of those at which it is complete.
+    weights = (error * windows**0.1) ** -8 * (contrast + 2 * error >= size[:, None]) + 1e-300
+    jumps = np.sign(jumps) * (contrast * weights).sum(1) / weights.sum(1)
     return jumps, np.where(fades.any(1), _HOPELESS, evidence)
 
 

@@ -14,7 +14,7 @@ _BASELINES = (
 )  # the widths of the running medians that a slump may leave, as shares of the series
 # Set on the training half of the fetal heart rate traces, beside simulated noise, walks and curves.
 _DEPTH = 4.0  # robust standard deviations of the series' wander
-_SIBLING = 0.6  # beside an event that is so deep, one with this share of its depth counts too
+_SIBLING = 0.45  # beside an event that is so deep, one with this share of its depth counts too
 _NEAR_BASELINE = 0.1  # of its depth: an event ends where it is back within this, or half a standard deviation
 _RECOVERY = 0.5  # of its depth: what an event at either end of the series must have come back
 _CALM = 0.6  # of the wander around the trend: the least wander that a running median is taken to leave
