@@ -165,3 +165,8 @@ def test_overlapping_windows_share_no_point_with_the_validation_split(columns, t
     cut = as_windows(table, args, 16)
     trained, held = (np.array(cut["series"])[rows] for rows in split_rows(cut, args, 16))
     assert not set(trained.flat) & set(held.flat) and len(trained) > 0.8 * len(cut) and len(held) > 0.05 * len(cut)
+
+
+def test_the_flow_refuses_flags_of_an_optimizer_that_it_does_not_use(tmp_path):
+    with pytest.raises(ValueError, match="--adam_beta1 does not apply"):
+        train(tmp_path, make_dataset(20), adam_beta1=0.5)

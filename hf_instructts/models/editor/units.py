@@ -12,6 +12,7 @@ SCALINGS = ("auto", "global", "series", "none")
 MAX_SKEW = 1.5
 POOLED_VALUES = 2**22  # the sample in which a long tail is looked for
 MAX_SPREAD_RATIO = 50
+SMALL_AND_LARGE = (0.1, 0.9)  # the quantiles of the series that this ratio compares
 MARGIN = 1.25  # how far past the training series' spreads a window may go before it is rescaled
 
 
@@ -31,10 +32,10 @@ def fit_units(series: Sequence[np.ndarray], scaling: str = "auto") -> dict[str, 
     counts, means, deviations, lowest = _moments(series, units)
     if scaling == "auto":
         spreads = np.sqrt((counts * deviations**2).sum(-1) / counts.sum(-1))
-        small, large = np.quantile(spreads, [0.1, 0.9])
+        small, large = np.quantile(spreads, SMALL_AND_LARGE)
         if 0 < MAX_SPREAD_RATIO * small < large:
             # Sizes differ if levels do too. Quiet and busy series around one level are of one size.
-            small, large = np.quantile([np.nanmean(np.abs(values)) for values in series], [0.1, 0.9])
+            small, large = np.quantile([np.nanmean(np.abs(values)) for values in series], SMALL_AND_LARGE)
             scaling = "series" if MAX_SPREAD_RATIO * small < large else "auto"
     if scaling == "auto":
         units.knee = _knees(series, counts.sum())

@@ -14,12 +14,14 @@ from ...models.editor.decoding import SOLVER_STEPS, WINDOWS_PER_PASS
 from ...models.editor.modeling_editor import InstructTSEditor, InstructTSEditorOutput
 from ...models.editor.paper import balancing_weight
 from ..editor_arguments import EditorArguments
+from ..runs.flags import refuse_flags
 from .examples import Examples
 from .muon import MuonAdamW
 
 LEARNING_RATES = {"flow": 3e-3, "paper": 1e-4}
 FIRST_PHASES = {"flow": 0.5, "paper": 0.5}
 MUON_RATE_FACTOR, MUON_WEIGHT_DECAY = 5, 0.05
+OPTIMIZER_FLAGS = ("optim", "optim_args", "adam_beta1", "adam_beta2", "adam_epsilon")
 EPOCHS, MIN_STEPS, MAX_STEPS = 80, 3_000, 10_000
 PATH_STEPS = 100  # steps between fresh paths for the jumps to learn from
 JUMPS_PER_PATH = 12
@@ -54,6 +56,10 @@ class EditorTrainer(Trainer):
         **kwargs: Any,
     ) -> None:
         self.editor, self.shift, decoder = model, shift, model.config.decoder
+        if decoder == "flow":
+            refuse_flags(args, OPTIMIZER_FLAGS, "the flow has an optimizer of its own")
+        if args.lr_scheduler_type == "warmup_stable_decay":
+            refuse_flags(args, ["lr_scheduler_kwargs"], "an editor's default schedule follows its phases")
         self.whole_batch = args.train_batch_size * args.world_size
         self.epoch_steps = max(1, len(train) // (self.whole_batch * args.gradient_accumulation_steps))
         if args.max_steps <= 0:

@@ -20,6 +20,7 @@ from ...models.quantizer.modeling_quantizer import InstructTSQuantizer
 from ..labelled_arguments import ColumnArguments, QuantizerArguments
 from ..runs import RunArguments, check_output_dir, parse_arguments, report, save_run, train_or_resume
 from ..runs.card import build_model_card
+from ..runs.flags import refuse_flags
 from ..sampling import sample
 from .held_out import fair_scores
 from .summary import fit_summary, summary_settings
@@ -29,6 +30,8 @@ DEFAULT_STEPS = 800
 NUM_PATCHES = 8
 SAMPLED_ROWS = 4096
 STEPS_PER_FILTER = 32
+VALIDATION_FLAGS = "eval_strategy eval_steps eval_on_start load_best_model_at_end metric_for_best_model".split()
+WILD_SHARE = 0.001  # of a channel's values, at either end
 
 
 @dataclass
@@ -44,6 +47,7 @@ class QuantizerTrainingArguments(RunArguments):
     plot: str | None = field(default=None, metadata={"help": "Draw reconstructions and code usage in this file."})
 
     def __post_init__(self) -> None:
+        refuse_flags(self, VALIDATION_FLAGS, "a quantizer is validated once, at the end")
         if self.num_train_epochs is None:
             self.num_train_epochs = 1
             self.max_steps: int = self.max_steps if self.max_steps > 0 else DEFAULT_STEPS
@@ -123,7 +127,7 @@ def measure_scaling(series: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarra
     centre, scale = np.zeros(len(channels)), np.ones(len(channels))
     for channel, values in enumerate(channels):
         if (values := values[~np.isnan(values)]).size:
-            tamed = values.clip(*np.quantile(values, [0.001, 0.999], method="nearest"))
+            tamed = values.clip(*np.quantile(values, [WILD_SHARE, 1 - WILD_SHARE], method="nearest"))
             centre[channel] = tamed.mean()
             scale[channel] = next((part.std() for part in (tamed, values) if np.ptp(part) > 0), 1)
     return centre, scale

@@ -29,7 +29,7 @@ from .files import (
     staged,
     write_errors,
 )
-from .flags import UNUSED_FLAGS, parse_arguments, refuse_flags
+from .flags import check_flags, check_schedule, parse_arguments
 
 __all__ = [
     "RunArguments",
@@ -71,8 +71,7 @@ class RunArguments(TrainingArguments):
     logging_nan_inf_filter: bool = field(default=False, metadata={"help": "Unused: it would hide a diverged run."})
 
     def __post_init__(self) -> None:
-        for reason, names in UNUSED_FLAGS.items():
-            refuse_flags(self, names.split(), reason)
+        check_flags(self)
         self.use_cpu: bool = self.use_cpu or not has_usable_accelerator()
         if self.bf16 is None:
             on_cuda = not self.use_cpu and torch.cuda.is_available()
@@ -83,6 +82,7 @@ class RunArguments(TrainingArguments):
         self.uploads: bool = self.push_to_hub
         self.push_to_hub: bool = False
         super().__post_init__()
+        check_schedule(self)
         self._n_gpu = min(self.n_gpu, 1)  # several GPUs are for `accelerate launch`, never `nn.DataParallel`
 
 
@@ -173,6 +173,8 @@ def train_or_resume(trainer: Trainer, data_id: str = "") -> dict[str, float]:
         OSError: If a checkpoint cannot be written.
     """
     args = trainer.args
+    if args.activation_checkpointing and not trainer.model.supports_gradient_checkpointing:
+        raise Refusal("--activation_checkpointing applies only to a classifier's language model. Leave it out.")
     shapes = [(name, tuple(weight.shape)) for name, weight in trainer.model.named_parameters()]
     settings = [getattr(args, name) for name in _DECIDE_THE_RESULT]
     run_id = hashlib.sha256(repr((data_id, shapes, settings)).encode()).hexdigest()

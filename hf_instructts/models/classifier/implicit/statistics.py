@@ -10,6 +10,9 @@ LISTED_CHANNELS = 3  # more are summed up by their lowest, median and highest va
 MAX_CHANNELS = 64
 STRETCHES, STRETCH_LENGTH = 8, 64  # the patterns of a long channel that the entropies compare
 TOLERANCE = 0.2  # in standard deviations
+# A period's autocorrelation must be this many standard errors of white noise's, within the next two bounds.
+CHANCE_ERRORS, WEAKEST_REPEAT = 4, (0.3, 0.7)
+NEARLY_BEST = 0.8  # of the highest autocorrelation: a shorter lag that reaches this is the period
 NAMES = ("mean", "variance", "skew", "kurtosis", "SampEn", "ApEn", "trend", "period")
 
 
@@ -59,9 +62,9 @@ def period(residuals: np.ndarray) -> int | None:
     lags[1:] /= max((known[:-1] & known[1:]).sum() / (known.sum() - 1), known.mean())
     lobes, _ = ndimage.label(lags > 0)
     lags[lobes == 1] = 0  # neighbours are alike without any cycle
-    if lags.max() < np.clip(4 / np.sqrt(known.sum()), 0.3, 0.7):
+    if lags.max() < np.clip(CHANCE_ERRORS / np.sqrt(known.sum()), *WEAKEST_REPEAT):
         return None
-    first = lobes[np.argmax(lags >= 0.8 * lags.max())]
+    first = lobes[np.argmax(lags >= NEARLY_BEST * lags.max())]
     peak = int(np.argmax(np.where(lobes == first, lags, 0)))
     return peak if peak < len(lags) - 1 else None
 
