@@ -85,7 +85,7 @@ def test_a_checkpoint_carries_only_the_code_that_it_needs(hub, author, kind, nee
 
 def test_an_editor_finds_its_own_encoder_by_token_revision_and_subfolder(author):
     first, second, *loaded = author["encoders"]
-    assert first != second and loaded == [first, second, second, second]
+    assert first != second and loaded == [first, second, second, second] and author["short name"] == first
 
 
 def test_without_a_network_a_command_names_what_to_fetch_after_one_request(hub, author):
@@ -119,7 +119,7 @@ def test_a_recipe_pushes_its_model_and_card_and_nothing_else(hub, author):
     card = ModelCard(files["README.md"].decode())
     assert "model.safetensors" in files and not any("checkpoint" in path for path in files)
     assert "--dataset_name me/shapes" in card.text and 'model="me/trained"' in card.text and card.data.eval_results
-    others = ("me/trained", "me/private", "me/shapes", "tiny/bert", "tiny/gpt2")
+    others = ("me/trained", "me/private", "me/shapes", "tiny/bert", "tiny/gpt2", "sentence-transformers/short")
     assert {repo for _, repo in hub.repos} == {*map(repo_of, [*STORED, FROZEN]), *others}
 
 

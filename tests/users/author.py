@@ -9,13 +9,14 @@ from urllib.request import urlopen
 import datasets
 import torch
 from answers import answers
-from huggingface_hub import upload_folder
+from huggingface_hub import create_repo, upload_folder
 from sentence_transformers import SentenceTransformer
 from transformers import AutoModel
 
 from hf_instructts import InstructTSEditor, InstructTSEditorConfig
 from hf_instructts.data.dataset_cards import push_with_card
 from hf_instructts.data.shapes import build_shapes
+from hf_instructts.models.editor.text import SentenceVectors
 from instructts_cli import main
 
 
@@ -68,6 +69,9 @@ upload_folder(repo_id="me/private", folder_path="nested", token="hf_private")
 places = [{}, {"revision": "second"}, {"subfolder": "inner"}]
 loaded = [AutoModel.from_pretrained("me/private", token="hf_private", **place) for place in places]
 found["encoders"] = list(map(vector, [first, second, *loaded, AutoModel.from_pretrained("nested", subfolder="inner")]))
+
+upload_folder(repo_id=create_repo("sentence-transformers/short").repo_id, folder_path="encoder1")
+found["short name"] = SentenceVectors("short")(["walrus"])[0].tolist()
 
 datasets.config.USE_PARQUET_EXPORT = False
 shapes = datasets.DatasetDict({split: rows.shuffle(seed=0).take(60) for split, rows in build_shapes().items()})

@@ -51,8 +51,8 @@ def check_sizes(domain: Domain, values: np.ndarray, names: Sequence[str] | None 
         channel = int((is_large if is_large.any() else is_small).argmax())
         what = "The series" if len(values) == 1 else f"Channel {names[channel] if names else channel!r}"
         raise Refusal(
-            f"{what} has values of about {found[channel]:.2g}, and those in training were of {least[channel]:.2g} to "
-            f"{most[channel]:.2g}. Are they in other units? {_OVERRIDE}"
+            f"{what} has values of about {found[channel]:.3g}, and those in training were of {least[channel]:g} to "
+            f"{most[channel]:g}. Are they in other units? {_OVERRIDE}"
         )
 
 

@@ -84,11 +84,19 @@ class SentenceVectors:
     def model(self) -> "SentenceTransformer":
         return self._model.get(self._load)
 
+    @property
+    def full_name(self) -> str:
+        """The folder or the Hub id. sentence-transformers lets its own models go without their organization."""
+        from sentence_transformers.util import ORIGINAL_TRANSFORMER_MODELS
+
+        is_whole = "/" in self.name or os.path.isdir(self.name) or self.name.lower() in ORIGINAL_TRANSFORMER_MODELS
+        return self.name if is_whole else f"sentence-transformers/{self.name}"
+
     def _load(self) -> "SentenceTransformer":
         from sentence_transformers import SentenceTransformer  # slow to import
 
         options = {"revision": self.revision, "device": "cpu", "model_kwargs": {"use_kernels": False}}
-        model = load_named(SentenceTransformer, self.name, [MODULES_NAME], **options)
+        model = load_named(SentenceTransformer, self.full_name, [MODULES_NAME], **options)
         release_files(model)
         return model
 

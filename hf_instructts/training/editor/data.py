@@ -59,7 +59,7 @@ def new_editor(train: Rows, validation: Rows, args: EditorArguments) -> tuple[In
         return InstructTSEditor(config).to(args.device), conditions
     remember_paraphrases(config, args)
     config.text_size = vectors(UNRELATED, args.device).shape[1]
-    config.text_encoder_revision = vectors.revision = cached_commit(vectors.name)
+    config.text_encoder_revision = vectors.revision = cached_commit(vectors.full_name)
     model = InstructTSEditor(config).to(args.device)
     model.sentence_vectors = vectors
     means = mean_vectors(model, conditions.phrasings)
