@@ -33,10 +33,13 @@ def _parser() -> argparse.ArgumentParser:
         epilog='example: instructts edit sales.csv "remove the seasonality" --column units --output edited.csv',
     )
     edit.add_argument("input", help="a CSV, TSV, Parquet or .xlsx file; it is never overwritten")
-    edit.add_argument("instruction", help="what to do, in plain language")
+    edit.add_argument("instruction", nargs="?", help="what to do, in plain language")
+    edit.add_argument("--plan", metavar="FILE.json", help="carry out a saved plan, in place of an instruction")
+    edit.add_argument("--save-plan", metavar="FILE.json", help="write what was understood, to review or replay")
+    edit.add_argument("--dry-run", action="store_true", help="show the plan and what it would do, and write no table")
     edit.add_argument(
         "--column", nargs="+", action="extend", dest="columns", metavar="NAME",
-        help="columns to edit (default: the only numeric one, or those that the instruction names)",
+        help="columns to edit (default: the only numeric one, or those that the instruction or plan names)",
     )  # fmt: skip
     edit.add_argument("--output", help="the edited table (default: NAME_edited beside the input)")
     edit.add_argument("--plot", help="the before/after picture (default: the output's name with .png)")

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -142,3 +143,20 @@ def test_help_imports_nothing_heavy():
         [sys.executable, "-X", "importtime", "-m", "instructts_cli", "edit", "--help"], capture_output=True, text=True
     )
     assert "--strength" in result.stdout and "numpy" not in result.stderr
+
+
+def test_a_plan_is_saved_reviewed_and_replayed(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("shop.csv").write_text("day,sales,price\n2024-01-01,10,3\n2024-01-02,20,4\n")
+    main(["edit", "shop.csv", "Add 10 to all columns except price.", "--dry-run", "--save-plan", "plan.json"])
+    assert '{"op": "change", "by": 10, "columns": ["sales"], "version": 1}' in capsys.readouterr().out
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["plan.json", "shop.csv"]
+    main(["edit", "shop.csv", "--plan", "plan.json", "--no-plot"])
+    assert Path("shop_edited.csv").read_text() == "day,sales,price\n2024-01-01,20,3\n2024-01-02,30,4\n"
+    for flags, message in (
+        (["--plan", "shop.csv"], "no JSON file"),
+        (["Add 1.", "--save-plan", "shop.csv"], "never overwritten"),
+        ([], "or --plan"),
+    ):
+        with pytest.raises(SystemExit, match=message):
+            main(["edit", "shop.csv", *flags])

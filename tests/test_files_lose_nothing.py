@@ -42,7 +42,7 @@ def run(tmp_path, monkeypatch):
         def editor(frames, **_):
             if short := [position for position, frame in enumerate(frames) if len(frame) < 2]:
                 raise Refusal("It is too short.", short[0])
-            return [{"series": change(frame), "applied": "Done Δ."} for frame in frames]
+            return [{"series": change(frame), "applied": "Done Δ.", "plan": None} for frame in frames]
 
         monkeypatch.setattr(command, "load_pipeline", lambda *args, **kwargs: editor)
         if isinstance(source, str):
@@ -260,7 +260,10 @@ def test_a_clock_that_sticks_for_a_dozen_rows_is_no_second_series(run):
 
 
 def test_a_longer_name_does_not_name_the_column_inside_it(run):
-    assert run("sales,net sales\n1,1\n2,2\n", instruction="Lift net sales.").read_text().endswith("1,2\n2,3\n")
+    written = run(
+        "sales,net sales\n1,1\n2,2\n", lambda frame: frame + 1, "--model=trained", instruction="Lift net sales."
+    )
+    assert written.read_text().endswith("1,2\n2,3\n")
 
 
 @pytest.mark.parametrize("layout", ["%m/%d/%y", "%b-%y", "%d-%b-%y"])

@@ -84,7 +84,10 @@ class Workspace:
         return path
 
     def _run(self, editor: Any, step: Step, strength: float) -> None:
-        results = [editor(frame, step.instruction, span=step.span, strength=strength) for frame in step.before]
+        results = [
+            editor(frame, step.instruction, span=step.span, strength=strength, columns=[step.column], id_column=[])
+            for frame in step.before
+        ]
         step.applied = results[0]["applied"]
         self._put(step, [result["series"].to_numpy() for result in results])
 

@@ -1,5 +1,6 @@
 """`instructts edit`: edit columns of a table, and write it back with a picture."""
 
+import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,25 +14,30 @@ from tqdm import tqdm
 
 from .. import READY_EDITOR
 from ..core.errors import Refusal
+from ..edits import Operation, plans
 from ..evaluation.edit_plot import MAX_PANELS, check_picture, outline, plot_edit
+from ..models.component_editor.columns import find_names
 from ..pipelines.loading import load_pipeline
 from ..tables.file import TableFile
 from ..tables.order import Block, Panel
 from ..tables.roles import Roles
-from ..tables.rows import plain_name
 from ..tables.stream import SeriesStream, find_series
 from ..tables.table import Table
 from ..tables.times import read_span
-from ..tables.writing import check_format
+from ..tables.writing import check_format, replacing
 from .common import nearest_folder, refuse_to_overwrite
 
 _BATCH_SERIES = 512
 _REPORTED_SERIES = 20
+_ALL_COLUMNS = re.compile(r"\b(all|every|each|both) (of )?(the )?columns?\b", re.IGNORECASE)
 
 
 def run(
     input: str,
-    instruction: str,
+    instruction: str | None,
+    plan: str | None,
+    save_plan: str | None,
+    dry_run: bool,
     columns: list[str] | None,
     output: str | None,
     plot: str | None,
@@ -48,18 +54,30 @@ def run(
     **options: object,
 ) -> None:
     """Run the command. The arguments are its flags; `options` go to the pipeline."""
-    source = Path(input)
+    if (instruction is None) == (plan is None):
+        raise Refusal("Give an instruction or --plan, and not both.")
+    source, steps = Path(input), plans.load_plan(plan) if plan else None
     file = TableFile(source, decimal, day_first, encoding, sheet, columns or ())
     target = Path(output) if output else source.with_stem(f"{source.stem}_edited")
-    picture = None if no_plot else Path(plot) if plot else target.with_suffix(".png")
-    _check_outputs(source, target, picture)
+    picture = None if no_plot or dry_run else Path(plot) if plot else target.with_suffix(".png")
+    _check_outputs(source, target, picture, Path(save_plan) if save_plan else None)
+    if steps and not columns and all(step.columns for step in steps if isinstance(step, Operation)):
+        columns = _columns_of(steps)
     names = list(dict.fromkeys(file.first.find(name) for name in columns or ()))
     table, roles, sample, rows = find_series(file, names, time_column, id_columns)
-    names = names or _default_columns(sample, roles, instruction)
+    names = names or _default_columns(sample, roles, instruction or "", reads_names=model is None)
     del sample
 
     editor = load_pipeline(model or READY_EDITOR, device, "time-series-editing")
-    edit = partial(editor, instruction=instruction, span=span and read_span(*span), **options)
+    edit = partial(
+        editor,
+        instruction=instruction,
+        plan=steps,
+        id_column=[],
+        columns=names,
+        span=span and read_span(*span),
+        **options,
+    )
     report = _Report(MAX_PANELS if picture else 0)
     with SeriesStream(table, roles, names, rows, nearest_folder(target)) as stream:
         with tqdm(desc="Editing", total=rows, unit=" rows", unit_scale=True, delay=3, leave=False) as bar:
@@ -74,12 +92,23 @@ def run(
         report.check()
         if not report.edited:
             raise Refusal(f"All values of {', '.join(map(repr, names))} are missing.")
-        stream.write(target)
+        if save_plan and report.plan is None:
+            raise Refusal("A trained editor has no plan to save.")
+        if not dry_run:
+            stream.write(target)
+    if save_plan:
+        with replacing(Path(save_plan)) as partial_file:
+            plans.save_plan(report.plan, partial_file)
     if picture:
-        plot_edit(report.panels, instruction, picture, report.edited * len(names))
+        plot_edit(
+            report.panels, instruction or f"The plan {plan}", picture, report.edited * len(report.columns or names)
+        )
     told_apart = "one in each row" if table is not file else f"told apart by {' and '.join(map(repr, roles.ids))}"
     print(*report.lines(told_apart if roles.ids else None, sorted(file.totals)), sep="\n")
-    print(f"Wrote {target} and {picture}" if picture else f"Wrote {target}")
+    if dry_run and report.plan:
+        print("The plan:", *(json.dumps(step, ensure_ascii=False) for step in report.plan), sep="\n  ")
+    written = [str(path) for path in (None if dry_run else target, picture, save_plan) if path]
+    print(f"Wrote {' and '.join(written)}" if written else "Wrote nothing, as this is a dry run.")
 
 
 @dataclass
@@ -105,6 +134,8 @@ class _Report:
     applied: list[str] = field(default_factory=list)
     reasons: list[str] = field(default_factory=list)
     panels: dict[str, tuple[pd.Series, pd.Series]] = field(default_factory=dict)
+    columns: list[str] = field(default_factory=list)  # that changed in the first series
+    plan: list[dict] | None = None
 
     def add(self, series: _Series, results: list[dict] | Refusal) -> None:
         if isinstance(results, Refusal):
@@ -116,7 +147,12 @@ class _Report:
         self.edited, self.surplus_points = self.edited + 1, self.surplus_points + len(series.block.index)
         self.applied += [series.named(results[0]["applied"])] * (self.edited <= _REPORTED_SERIES)
         before, after = series.readings[0], results[0]["series"]
-        for name in before.columns[: self.most_panels - len(self.panels)]:
+        if self.edited == 1:
+            self.columns, self.plan = (
+                [name for name in before if not before[name].equals(after[name])],
+                results[0]["plan"],
+            )
+        for name in (self.columns or before.columns)[: self.most_panels - len(self.panels)]:
             self.panels[f"{series.key} {name}".strip()] = outline(before[name]), outline(after[name])
 
     def check(self) -> None:
@@ -163,9 +199,11 @@ def _edit_batch(edit: Callable, batch: list[_Series]) -> Iterator[tuple[_Series,
         yield series, list(islice(results, len(series.readings)))
 
 
-def _check_outputs(source: Path, target: Path, picture: Path | None) -> None:
-    for path in filter(None, (target, picture)):
+def _check_outputs(source: Path, target: Path, picture: Path | None, plan: Path | None) -> None:
+    for path in filter(None, (target, picture, plan)):
         refuse_to_overwrite(source, path)
+    if plan and plan.resolve() in [path.resolve() for path in (target, picture) if path]:
+        raise Refusal(f"{plan} cannot hold both the plan and the result.")
     if target.suffix.lower() != source.suffix.lower():
         check_format(target)
     if picture:
@@ -174,13 +212,20 @@ def _check_outputs(source: Path, target: Path, picture: Path | None) -> None:
             raise Refusal(f"The table and the plot cannot both be {target}.")
 
 
-def _default_columns(table: Table, roles: Roles, instruction: str) -> list[str]:
-    numeric, words = roles.value_columns(table), plain_name(instruction)
-    named = set()
-    for column in sorted(numeric, key=len, reverse=True):  # "net sales" does not name "sales" too
-        words, count = re.subn(rf"(?<!\w){re.escape(plain_name(column))}(?!\w)", "|", words)
-        named |= {column} if count and len(column) > 1 else set()
-    in_order = [column for column in numeric if column in named]
+def _columns_of(steps: plans.Plan) -> list[str]:
+    """The columns that a plan edits or looks at."""
+    names = [column for step in steps for node in step.nodes() for column in node.named_columns()]
+    return names if all(isinstance(name, str) for name in names) else []
+
+
+def _default_columns(table: Table, roles: Roles, instruction: str, reads_names: bool) -> list[str]:
+    """An editor that `reads_names` gets all the columns once any is named, since a name may be that of one to
+    spare."""
+    numeric = roles.value_columns(table)
+    named = {column for _, _, column in find_names(instruction, numeric)}
+    if reads_names and (named or _ALL_COLUMNS.search(instruction)):
+        named = set(range(len(numeric)))
+    in_order = [numeric[column] for column in sorted(named)]
     # A lone column that is not numeric is chosen too, so that the error names its bad cell.
     if chosen := numeric if len(numeric) == 1 else roles.others if len(roles.others) == 1 else in_order:
         return chosen

@@ -32,3 +32,9 @@ def migrate_fitted_on(fitted_on: dict[str, Any] | None, version: int) -> dict[st
     if version < 2 and fitted_on:  # it had a hash of all the rows, and no labels
         return {name: value for name, value in fitted_on.items() if name != "fingerprint"}
     return fitted_on
+
+
+def migrate_roles(roles: list[str]) -> list[str]:
+    """The ready editor's word roles, which formats 1 and 2 name by one letter."""
+    names = dict(a="amount", s="small", l="large", w="place", p="period", d="duration", n="count", c="channel")
+    return [names.get(role, role) for role in roles]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from numbers import Number
 from typing import Any
 
+import narwhals.stable.v2 as narwhals
 import numpy as np
 import pandas as pd
 import torch
@@ -20,7 +21,7 @@ class Series:
     """One series, with what is needed to give it back in the type that it came in.
 
     Args:
-        values: Float64 of shape `(channels, time)` in time order, NaN where missing. Never the caller's memory.
+        values: Float64 of shape `(channels, time)` in time order, NaN where missing.
         times: The timestamp of each position, for dated input.
         names: The channel names, for a `DataFrame`.
         source: The object that was read.
@@ -38,13 +39,8 @@ class Series:
         source = self.source
         if self.rows is not None:
             values = values[:, np.argsort(self.rows)]
-        if isinstance(source, pd.DataFrame):
-            frame = source.copy()
-            for position, channel in zip(_numeric_columns(source), values, strict=True):
-                frame.isetitem(position, _like_column(channel, source.iloc[:, position]))
-            return frame
         if isinstance(source, pd.Series):
-            return _like_column(values[0], source)
+            return like_column(values[0], source)
         if isinstance(source, torch.Tensor):
             widest = torch.float32 if source.is_mps else torch.float64  # Apple's GPUs have no float64
             dtype = source.dtype if source.is_floating_point() else widest
@@ -57,13 +53,18 @@ class Series:
         return tuple(listed) if isinstance(source, tuple) else listed
 
 
+def is_polars(source: Any) -> bool:
+    """Whether it is a Polars table or column."""
+    return narwhals.dependencies.is_polars_dataframe(source) or narwhals.dependencies.is_polars_series(source)
+
+
 def is_one_series(inputs: Any) -> bool:
     """Tell one series from many. A list is many when its items are series, or dicts that hold one."""
     if isinstance(inputs, list | tuple):
         return not inputs or not all(_is_iterable(item) and not isinstance(item, str | bytes) for item in inputs)
     if isinstance(inputs, np.ndarray | torch.Tensor | pd.Series | pd.DataFrame | str | bytes | dict | range):
         return True
-    return not _is_iterable(inputs)
+    return is_polars(inputs) or not _is_iterable(inputs)
 
 
 def count_values(source: Any) -> int:
@@ -82,11 +83,11 @@ def count_values(source: Any) -> int:
     return count
 
 
-def read_series(source: Any) -> Series:
+def read_series(source: Any, copy: bool = True) -> Series:
     """Read a list, array or tensor of `(time,)` or `(channels, time)`, a `pandas.Series` or a `DataFrame`.
 
     A frame's numeric columns are its channels. Its dates are its index or, failing that, its first datetime column.
-    Dated rows are put in time order.
+    Dated rows are put in time order. Without `copy` the values may be the source's own memory.
 
     Raises:
         Refusal: If the series is empty, all missing, infinite or not numeric.
@@ -97,12 +98,13 @@ def read_series(source: Any) -> Series:
         )
     if (count := count_values(source)) > MAX_VALUES:
         raise Refusal(f"The series has {count:,} values, and the limit is {MAX_VALUES:,}.")
-    series = Series(_as_array(source), source=source)
+    series = Series(_as_array(source, copy), source=source)
     if isinstance(source, pd.DataFrame):
         series.names = [str(source.columns[position]) for position in _numeric_columns(source)]
     if isinstance(source, pd.Series | pd.DataFrame):
         series.times = _times(source)
-    if series.times is not None and not series.times.is_monotonic_increasing:
+    is_stepped = series.times is not None and series.times.freq is not None and series.times.freq.n > 0
+    if series.times is not None and not is_stepped and not series.times.is_monotonic_increasing:
         series.rows = np.argsort(series.times.asi8, kind="stable")
         series.values, series.times = series.values[:, series.rows], series.times[series.rows]
     return series
@@ -113,7 +115,7 @@ def _is_iterable(source: Any) -> bool:
     return source.ndim > 0 if isinstance(source, torch.Tensor) else np.iterable(source)
 
 
-def _as_array(source: Any) -> np.ndarray:
+def _as_array(source: Any, copy: bool) -> np.ndarray:
     if isinstance(source, pd.DataFrame):
         columns = _numeric_columns(source)
         if not columns and len(source):
@@ -139,7 +141,7 @@ def _as_array(source: Any) -> np.ndarray:
         for position, value in np.ndenumerate(array):
             if not isinstance(value, Number) or isinstance(value, complex):
                 raise Refusal(f"The series is not numeric: position {position[-1]} holds {value!r}.")
-    values = np.array(array, dtype=np.float64, ndmin=2, order="C")
+    values = np.array(array, dtype=np.float64, ndmin=2, order="C", copy=copy or None)
     if not np.isfinite(values).all():
         if (infinite := np.argwhere(np.isinf(values))).size:
             raise Refusal(f"The series is infinite at position {infinite[0, 1]}. Mark missing values with NaN.")
@@ -156,18 +158,19 @@ def _times(source: pd.Series | pd.DataFrame) -> pd.DatetimeIndex | None:
     times = source.index
     if isinstance(times, pd.PeriodIndex):
         times = times.to_timestamp()
-    elif times.inferred_type == "date":
+    elif times.dtype == object and times.inferred_type == "date":
         times = pd.DatetimeIndex(times)
     if not isinstance(times, pd.DatetimeIndex):
         dated = source.select_dtypes(["datetime", "datetimetz"]) if isinstance(source, pd.DataFrame) else None
         if dated is None or not dated.shape[1]:
             return None
         times = pd.DatetimeIndex(dated.iloc[:, 0])
-    if times.hasnans:
+    if times.freq is None and times.hasnans:
         raise Refusal(f"Row {np.argmax(times.isna())} of the series has no timestamp.")
     return times
 
 
-def _like_column(values: np.ndarray, column: pd.Series) -> pd.Series:
-    dtype = column.dtype if column.dtype.kind == "f" else float
-    return pd.Series(values, index=column.index, name=column.name).astype(dtype)
+def like_column(values: np.ndarray, column: pd.Series) -> pd.Series:
+    """`(time,)` values with a column's index, name and float width. Integers become floats."""
+    new = pd.Series(values, index=column.index, name=column.name, copy=False)
+    return new.astype(column.dtype) if column.dtype.kind == "f" and column.dtype != new.dtype else new

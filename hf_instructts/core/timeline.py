@@ -1,5 +1,6 @@
 """The time axis of a series: positions, dates and units of time."""
 
+from bisect import bisect_left, bisect_right
 from functools import cached_property
 
 import numpy as np
@@ -22,6 +23,8 @@ SECONDS = {
     "year": YEAR,
     "decade": 10 * YEAR,
 }
+_PERIOD_CODES = {"minute": "min", "hour": "h", "day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
+_LONGEST_SHARED = 50_000  # comparing longer times would cost more than sharing them saves
 
 
 class Timeline:
@@ -40,22 +43,63 @@ class Timeline:
         """The timestamps as the local clock shows them."""
         if self.times is None:
             raise Refusal("the series has no dates; give it a DatetimeIndex, or count in steps")
-        return self.times.tz_localize(None)
+        return self.times.tz_localize(None) if self.times.tz else self.times
 
     @cached_property
     def step(self) -> float:
         """The usual number of seconds from one point to the next. Months and years have their mean length."""
-        if not (step := usual_step(steps_between(self.clock if self.times is None else self.times))):
+        times = self.clock if self.times is None else self.times
+        if not (step := usual_step(steps_between(times[:2] if self.is_even else times))):
             raise Refusal("the series has only one timestamp")
         return step
 
     @cached_property
     def slots(self) -> np.ndarray | None:
         """Each point's place on a regular grid, where skipped timestamps leave holes; `None` where there are none."""
-        if self.times is None:
+        if self.times is None or self.is_even:
             return None
         slots = grid_places(self.times, skip_weekends=False, snap=True)
         return slots if slots[-1] >= self.length else None
+
+    @cached_property
+    def is_even(self) -> bool:
+        """Whether every point follows the one before it by the same time, as in an undated series."""
+        if self.times is None or isinstance(self.times.freq, pd.offsets.Tick):
+            return True
+        steps = np.diff(self.times.asi8)
+        return bool((steps == steps[:1]).all())
+
+    @cached_property
+    def has_workdays_only(self) -> bool:
+        """Whether the series is daily, runs for over a week, and has no Saturday or Sunday."""
+        return not self.is_even and self.step == DAY and self.length > 5 and bool((self.clock.day_of_week < 5).all())
+
+    @cached_property
+    def grid(self) -> np.ndarray:
+        """The time of each position in steps, which counts skipped timestamps too."""
+        return np.arange(self.length) if self.slots is None else self.slots
+
+    @cached_property
+    def elapsed(self) -> np.ndarray:
+        """The seconds from the first point to each."""
+        return np.r_[0, steps_between(self.clock if self.times is None else self.times).cumsum()]
+
+    def periods(self, unit: str) -> pd.PeriodIndex:
+        """The calendar period, such as the "month", of each point. Weeks start on Monday."""
+        return self.clock.to_period(_PERIOD_CODES[unit])
+
+    def holding(self, dates: pd.DatetimeIndex) -> np.ndarray:
+        """The position whose period holds each date, or -1 for one in a gap or outside the series.
+
+        A weekly, monthly, quarterly or yearly point stands for its calendar period, wherever in that it is dated.
+        """
+        clock, step = self.clock, self.step if self.clock[0] != self.clock[-1] else 0
+        if unit := next((unit for unit in ("week", "month", "quarter", "year") if step == SECONDS[unit]), None):
+            own, wanted = self.periods(unit).asi8, dates.to_period(_PERIOD_CODES[unit]).asi8
+            found = own.searchsorted(wanted).clip(None, self.length - 1)
+            return np.where(own[found] == wanted, found, -1)
+        found = clock.searchsorted(dates, "right") - 1
+        return np.where((dates - clock[found]).total_seconds() < step, found, -1)
 
     def steps(self, count: float, unit: str | None) -> float:
         """The number of steps in `count` units of time; `None` is the step itself."""
@@ -67,7 +111,9 @@ class Timeline:
         times = self.times if first.tz and self.times is not None and self.times.tz else self.clock
         if times.tz is None:
             first, last = first.tz_localize(None), last.tz_localize(None)
-        return int((times < first).sum()), int((times <= last).sum())
+        if self.times is not None and self.times.tz and times.tz is None:  # a local clock runs back once a year
+            return int((times < first).sum()), int((times <= last).sum())
+        return bisect_left(times, first), bisect_right(times, last)
 
     def name(self, position: int) -> str:
         """A position in words: its date or its step."""
@@ -90,3 +136,20 @@ class Timeline:
             return f"1 {exact[0]}"
         unit = next((unit for unit in units if unit != "week" and seconds > 1.5 * SECONDS[unit]), "second")
         return f"{seconds / SECONDS[unit]:.3g} {unit}s"
+
+
+class Timelines:
+    """Gives series with the same times one `Timeline`, so that what follows from those times is worked out once."""
+
+    def __init__(self) -> None:
+        self._by_identity: dict[tuple[int, int], tuple[Timeline, pd.DatetimeIndex | None]] = {}
+        self._by_value: dict[tuple, Timeline] = {}
+
+    def get(self, length: int, times: pd.DatetimeIndex | None) -> Timeline:
+        """The timeline of a series."""
+        if (length, id(times)) not in self._by_identity:
+            timeline = Timeline(length, times)
+            if times is not None and length <= _LONGEST_SHARED:
+                timeline = self._by_value.setdefault((str(times.dtype), times.asi8.tobytes()), timeline)
+            self._by_identity[length, id(times)] = timeline, times  # holding the times keeps their id theirs
+        return self._by_identity[length, id(times)][0]

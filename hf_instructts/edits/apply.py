@@ -1,146 +1,119 @@
-"""Carrying out lists of edits on every channel of many series."""
+"""Carrying out plans on many series. Series that share a plan and a time axis go through each step together."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
-from ..core.timeline import Timeline
-from .channel import Channel, counted, split_together
-from .edit import EVENTS, Edit
-from .ops.cycles import edit_season, named_cycles
-from .ops.events import edit_shifts, edit_spikes
-from .ops.noise import edit_noise
-from .ops.swings import edit_swings
-from .ops.trend import edit_level, edit_trend
+from ..core.errors import Refusal
+from ..core.timeline import Timeline, Timelines
+from .block import Block, estimate_parts
+from .constraints import Constraint
+from .operation import Operation, Step
 from .requests import EditRequest, EditResult
+from .run import Run
 
-_EDITORS = {
-    "trend": edit_trend,
-    "level": edit_level,
-    "season": edit_season,
-    "shift": edit_shifts,
-    "noise": edit_noise,
-    **dict.fromkeys(EVENTS, edit_spikes),
-    **dict.fromkeys(("peak", "trough", "swing"), edit_swings),
-}
-_NOUNS = {
-    "season": "the seasonality",
-    "shift": "the level shifts",
-    "level": "the mean",
-    "all": "the rest",
-    "spike": "the spikes",
-    "dip": "the dips",
-    "outlier": "the outliers",
-    "trend": "the trend",
-    "noise": "the noise",
-}
+DEFAULT_LENGTH = 200  # of a series that is generated
 
 
-class Job(NamedTuple):
-    """The `edits` for `(channels, time)` values, to be made with the request's strength, span and seed."""
-
-    values: np.ndarray
-    edits: list[Edit]
-    timeline: Timeline
-    request: EditRequest
-
-
-def apply_edits(jobs: Sequence[Job]) -> list[EditResult]:
-    """Carry out each job. No result depends on the other jobs."""
-    channels = [_channels(job) for job in jobs]
-    split_together(c for some in channels for c in some if any(edit.looks_at_parts for edit in c.edits))
-    channels.reverse()  # each is let go once it is done
-    with np.errstate(over="ignore", invalid="ignore"):  # the pipeline refuses a result that is not finite
-        return [_result(job, channels.pop()) for job in jobs]
-
-
-def _channels(job: Job) -> list[Channel]:
-    """The channels that have values, and edits that may change them."""
-    span, channels = np.zeros(job.timeline.length, bool), []
-    span[slice(*job.request.span) if job.request.span else slice(None)] = True
-    for index in range(len(job.values)):
-        own = [edit for edit in job.edits if edit.action and (edit.channels is None or index in edit.channels)]
-        is_kept = any(e.part == "all" and e.action == "keep" and e.channels and not e.place for e in own)
-        channel = Channel(job.values, index, job.timeline, span, own, job.request.seed)
-        if own and not is_kept and channel.observed.any():
-            channels.append(channel)
-    return channels
+def apply_plans(requests: Sequence[EditRequest], timelines: Timelines | None = None) -> list[EditResult]:
+    """Carry out each request's plan. No result depends on the other requests."""
+    timelines = timelines or Timelines()
+    groups: dict[tuple, list] = defaultdict(list)
+    for position, request in enumerate(requests):
+        values = start_values(request)
+        timeline = timelines.get(values.shape[1], request.times)
+        settings = request.strength, request.span, request.seed, len(values), *(request.names or ())
+        groups[id(request.plan), timeline, *settings].append((position, values))
+    jobs = [_Job(requests[group[0][0]], [values for _, values in group], key[1]) for key, group in groups.items()]
+    results: dict[int, EditResult] = {}
+    with np.errstate(all="ignore"):  # a result that is not finite is refused
+        for index in range(max((len(job.plan) for job in jobs), default=0)):
+            estimate_parts(block for job in jobs for block in job.blocks_that_need_parts(index))
+            for job in jobs:
+                job.take_step(index)
+        for job, group in zip(jobs, groups.values(), strict=True):
+            results.update(zip((position for position, _ in group), job.finish(), strict=True))
+    return [results[position] for position in range(len(requests))]
 
 
-def _result(job: Job, channels: list[Channel]) -> EditResult:
-    values, request = job.values, job.request
-    strength, edited, reports = 1.0 if request.strength is None else request.strength, values.copy(), []
-    for channel in channels:
-        report, named_change = _edit_channel(channel)
-        row, actions = edited[channel.index], {edit.action for edit in channel.edits}
-        np.add(row, change := strength * channel.change, out=row, where=change != 0)
-        if "nonnegative" in actions and strength:
-            np.maximum(row, 0, out=row)
-        elif "negative" not in actions and (row < 0).any() and channel.ends_at_zero():
-            floor = np.minimum(channel.values + strength * named_change, 0)
-            if count := int((row < floor).sum()):
-                np.maximum(row, floor, out=row)
-                report += f" Held {counted(count, 'value')} back from going below zero."
-        name = request.names[channel.index] if request.names else f"Channel {channel.index}"
-        reports.append(f"{name}: {report}" if len(values) > 1 else report)
-    reports += [f'Read as background: "{edit.text}".' for edit in job.edits if not edit.action]
-    if strength != 1:
-        reports = [*reports, f"Applied at strength {strength:g}."] if strength else ["Changed nothing, at strength 0."]
-    return EditResult(edited, ("\n" if len(values) > 1 else " ").join(reports) or "Changed nothing.")
+def start_values(request: EditRequest) -> np.ndarray:
+    """The request's `(channels, time)` values, or the zeros that a generated series starts from."""
+    return np.zeros((1, request.length or DEFAULT_LENGTH)) if request.values is None else request.values
 
 
-def _edit_channel(channel: Channel) -> tuple[str, np.ndarray | float]:
-    """Make the channel's change. Returns the report, and the share of the change that was asked for by its values."""
-    # Removals go first, so that "add a dip and remove the old ones" keeps the new one.
-    edits = sorted(channel.edits, key=lambda edit: edit.action not in ("remove", "only"))
-    reports = []
-    named_change: np.ndarray | float = 0.0
-    for edit in edits:
-        before = channel.change.copy() if edit.names_values else None
-        reports.append(_carry_out(channel, edit))
-        if before is not None:
-            named_change = named_change + (channel.change - before)
-    if channel.kept("level") and not any(edit.part == "level" and edit.action != "keep" for edit in edits):
-        free = channel.allowed(channel.kept("level")[0]) & channel.observed & (channel.change != 0)
-        if not any(edit.part == "shift" and edit.adds for edit in edits):  # that would undo part of the shift
-            channel.change -= free * channel.change[channel.observed].sum() / max(free.sum(), 1)
-    return ". ".join(reports) + ".", named_change
+class _Job:
+    """One plan with its settings, for series of one shape and time axis."""
 
+    def __init__(self, request: EditRequest, series: list[np.ndarray], timeline: Timeline) -> None:
+        assert request.plan is not None
+        self.request, self.plan = request, request.plan
+        self.strength = 1.0 if request.strength is None else request.strength
+        stacked = series[0][:, None] if len(series) == 1 else np.stack(series, 1)  # (channels, series, time)
+        self.blocks: list[Block] = []
+        for values, name in zip(stacked, request.names or [""] * len(stacked), strict=True):
+            Block(values, timeline, name, self.blocks, request.seed)
+        self.runs = [Run(block, self.strength, request.span) for block in self.blocks]
+        for index, step in enumerate(self.plan):
+            with self._naming(index):
+                for run in self._runs_of(step):
+                    run.prepare(step)
 
-def _carry_out(channel: Channel, edit: Edit) -> str:
-    if edit.action == "nonnegative":
-        return "Kept the values from going below zero"
-    if edit.action == "negative":
-        return "Let the values go below zero"
-    if edit.action == "keep":
-        return f"Kept {_name(channel, edit)}"
-    if edit.action == "only":
-        _remove_the_rest(channel, edit)
-        return f"Removed everything but {_name(channel, edit)}"
-    is_whole_removal = edit.action == "remove" and edit.details().keys() <= {"channels"}
-    if is_whole_removal and any(not kept.details() for kept in channel.kept(edit.part)):
-        raise edit.refusal(f"the instruction also says to keep {_NOUNS[edit.part]}")
-    return _EDITORS[edit.part](channel, edit)
+    @contextmanager
+    def _naming(self, index: int) -> Iterator[None]:
+        try:
+            yield
+        except Refusal as refusal:
+            quotes = self.request.quotes
+            step = f'"{quotes[index]}"' if quotes else f"step {index} of the plan ({self.plan[index].tag})"
+            raise Refusal(f"Cannot do {step}: {refusal.reason}.") from None
 
+    def _runs_of(self, step: Step) -> list[Run]:
+        chosen = sorted({self.blocks[0].sibling(column).index for column in step.columns})
+        return [self.runs[index] for index in chosen] if chosen else self.runs
 
-def _name(channel: Channel, edit: Edit) -> str:
-    place = channel.where(edit.place.mask) if edit.place else ""
-    if edit.periods:
-        return f"the cycle of {' and '.join(map(channel.timeline.describe_period, edit.periods))}{place}"
-    return ("the values" if place and edit.part == "all" else _NOUNS[edit.part]) + place
+    def _operation(self, index: int) -> Operation | None:
+        step = self.plan[index] if index < len(self.plan) and self.strength else None
+        return step if isinstance(step, Operation) else None
 
+    def blocks_that_need_parts(self, index: int) -> list[Block]:
+        step = self._operation(index)
+        return [run.block for run in self._runs_of(step) if run.is_free] if step and step.needs_parts else []
 
-def _remove_the_rest(channel: Channel, edit: Edit) -> None:
-    """For "only the trend": remove every part that no clause speaks of."""
-    spoken, region = {other.part for other in channel.edits}, channel.region(edit)
-    if "outlier" in spoken:
-        spoken |= {"spike", "dip"}
-    for part in sorted({"trend", "season", "shift", "spike", "dip", "noise"} - spoken):
-        _EDITORS[part](channel, Edit(part, "remove", edit.text, place=edit.place))
-    channel.scale(channel.wander, 0, region)
-    wanted = [period for other in channel.edits if other.part == "season" for period in other.periods or ()]
-    if edit.periods:
-        spared = [period for period, _ in named_cycles(channel, Edit("season", "only", periods=tuple(wanted)))]
-        for period, signal in channel.cycles:
-            channel.scale(signal, period in spared, region)
+    def take_step(self, index: int) -> None:
+        if step := self._operation(index):
+            with self._naming(index):
+                if not (runs := [run for run in self._runs_of(step) if run.is_free]):
+                    raise Refusal("its columns were to be left alone")
+                for block in self.blocks:
+                    block.start_step(index)
+                # A place may depend on another column, which must be as this step finds it.
+                for run, place in [(run, run.locate(step)) for run in runs]:
+                    run.carry_out(step, *place)
+
+    def finish(self) -> list[EditResult]:
+        for run in self.runs:
+            run.hold_at_zero()
+        constraints = [(index, step) for index, step in enumerate(self.plan) if isinstance(step, Constraint)]
+        for index, step in sorted(constraints, key=lambda pair: pair[1].turn) if self.strength else ():
+            with self._naming(index):
+                for run in self._runs_of(step):
+                    run.enforce(step)
+        count, is_several = self.blocks[0].count, len(self.blocks) > 1
+        events: list[list[dict]] = [[] for _ in range(count)]
+        reports, touched = [], []
+        for run in self.runs:
+            name = run.block.name or f"Channel {run.block.index}"
+            if said := run.finish(events):
+                touched.append(run.block.index)
+                reports.append([f"{name}: {text}" for text in said] if is_several else said)
+        nothing = "Changed nothing." if self.strength else "Changed nothing, at strength 0."
+        applied = ["\n".join(lines) for lines in zip(*reports, strict=True)] or [nothing] * count
+        values = (
+            np.stack([block.values for block in self.blocks], 1) if is_several else self.runs[0].own_values()[:, None]
+        )
+        return [
+            EditResult(one, said, self.plan, found, touched)
+            for one, said, found in zip(values, applied, events, strict=True)
+        ]

@@ -1,9 +1,12 @@
 """The contract between the editing pipeline and an editor."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from .plans import Plan
 
 
 @dataclass
@@ -11,29 +14,45 @@ class EditRequest:
     """One checked request. An editor's `edit(requests)` answers a list of these with a list of `EditResult`.
 
     Args:
-        values: Float64 of shape `(channels, time)`, NaN where missing; `None` to generate from the text alone.
-        instruction: What to do.
+        values: Float64 of shape `(channels, time)`, NaN where missing, and not to be written to; `None` to generate.
+        instruction: What to do, if there is no plan.
         strength: 0 is no edit and 1 the whole edit; `None` is the editor's default.
         span: Positions `(start, stop)`, stop excluded, outside which nothing may change.
-        seed: Picks the variant.
+        seed: Picks what is left to chance.
         length: The length to generate; `None` is the editor's default.
         times: The timestamp of each position, for dated input.
         names: The channel names, if any.
+        plan: What to do, as steps.
+        quotes: For each step, the words of the instruction that it came from.
     """
 
     values: np.ndarray | None
-    instruction: str
+    instruction: str = ""
     strength: float | None = None
     span: tuple[int, int] | None = None
     seed: int = 0
     length: int | None = None
     times: pd.DatetimeIndex | None = None
     names: list[str] | None = None
+    plan: Plan | None = None
+    quotes: tuple[str, ...] = ()
+
+    def for_series(self, values: np.ndarray, times: pd.DatetimeIndex | None, names: list[str] | None) -> "EditRequest":
+        """The same request for another series. `dataclasses.replace` is several times slower."""
+        return EditRequest(
+            values, self.instruction, self.strength, self.span, self.seed, None, times, names, self.plan
+        )
 
 
 @dataclass
 class EditResult:
-    """Edited float64 values of shape `(channels, time)`, and what was done, in words."""
+    """Edited float64 `values` of shape `(channels, time)`, what was done in words, the plan, and the events.
+
+    `touched` lists the channels that any step worked on; `None` is all.
+    """
 
     values: np.ndarray
     applied: str
+    plan: Plan | None = None
+    events: list[dict[str, Any]] = field(default_factory=list)
+    touched: list[int] | None = None

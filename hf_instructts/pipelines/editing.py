@@ -1,5 +1,10 @@
 """The `time-series-editing` pipeline."""
 
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any
 
@@ -7,16 +12,33 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import Refusal
-from ..core.series import MAX_VALUES, Series, is_one_series, read_series
+from ..core.series import MAX_VALUES, is_one_series
 from ..core.timeline import Timeline
+from ..edits import plan_to_list, read_plan  # from the package, which defines every operation
+from ..edits.apply import apply_plans
+from ..edits.plans import Plan
 from ..edits.requests import EditRequest, EditResult
 from .base import SeriesPipeline, is_per_series
+from .inputs import Input, Layout, read_input
 
 MAX_INSTRUCTION_CHARACTERS = 2_000
+MAX_SEQUENCES = 100_000
+_ARGUMENTS = "instruction plan strength span seed length num_return_sequences id_column time_column columns".split()
+_REPORTED_SERIES = 20  # of a long table
+_CALLED_A_COLUMN = re.compile(r"\bcolumn (\w+)|(\w+) column\b", re.IGNORECASE)
+
+
+@dataclass
+class Example:
+    """One input, or `None` to generate, with a request for each of its series in each of its variants."""
+
+    input: Input | None
+    variants: list[list[EditRequest]]
+    wants_list: bool
 
 
 class TimeSeriesEditingPipeline(SeriesPipeline):
-    """Edit series by instructions in plain language.
+    """Edit series by instructions in plain language, or by plans.
 
     ```python
     >>> import hf_instructts
@@ -32,25 +54,36 @@ class TimeSeriesEditingPipeline(SeriesPipeline):
         """Edit one series or many. With many, any argument may be a list with a value for each.
 
         Args:
-            inputs: A list of numbers, a `(time,)` or `(channels, time)` array or tensor, a `pandas.Series` or a
-                `DataFrame`; a list, `Dataset` or stream of those; or `None`, to generate from the text alone.
+            inputs: A list of numbers, a `(time,)` or `(channels, time)` array or tensor, or a pandas or Polars column
+                or table; a list, `Dataset` or stream of those; or `None`, to generate.
             instruction: What to do. A list of instructions for one series gives a list of results.
+            plan: What to do as a list of steps, in place of an instruction. No text model is loaded.
             strength: 0 returns the input, 1 is the whole edit, and more exaggerates it.
             span: Positions `(start, stop)`, stop excluded, or two timestamps, both included. `None` leaves an end
                 open. Values outside come back exactly.
-            seed: Picks the variant of whatever is random in the edit.
+            seed: Picks whatever is left to chance.
+            num_return_sequences: Return a list of so many results, each with its own draws.
             length: The number of points to generate when `inputs` is `None`.
+            id_column: The column, or a list of those, that tell a table's series apart; `[]` for one series.
+            time_column: The column that orders a table's rows.
+            columns: The only columns of a table to take as values.
             batch_size: How many series go through the model together.
 
         Returns:
-            For each series, a dict of `"series"`, in the input's type, shape, index and units, and `"applied"`, what
-            was done, in words. A stream gives an iterator of them.
+            For each input a dict: `"series"`, in the input's type, shape, index and units; `"applied"`, what was done,
+            in words; `"plan"`, the steps as JSON-ready dicts; and `"events"`, each local thing that was added,
+            removed,
+            filled or found. A trained editor gives `None` for the last two. A stream gives an iterator.
 
         Raises:
             Refusal: If the input is bad or the request cannot be met.
         """
         batch_size = kwargs.pop("batch_size", None)
-        arguments = {**self._preprocess_params, **self._sanitize_parameters(instruction=instruction, **kwargs)[0]}
+        given = self._sanitize_parameters(instruction=instruction, **kwargs)[0]
+        stored = dict(self._preprocess_params)
+        if given.keys() & {"instruction", "plan"}:
+            stored = {name: value for name, value in stored.items() if name not in ("instruction", "plan")}
+        arguments = stored | given
         if isinstance(span := arguments.get("span"), list) and not any(isinstance(s, list | tuple) for s in span):
             arguments["span"] = tuple(span)
         if isinstance(instruction, list | tuple) and is_one_series(inputs):
@@ -62,63 +95,166 @@ class TimeSeriesEditingPipeline(SeriesPipeline):
         return self.run_examples(inputs, arguments, batch_size)
 
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict, dict, dict]:
-        known = ("instruction", "strength", "span", "seed", "length")
-        if unknown := [name for name in kwargs if name not in known]:
-            raise TypeError(f"Unknown argument `{unknown[0]}`. The editing pipeline takes {', '.join(known)}.")
-        return {name: value for name, value in kwargs.items() if value is not None}, {}, {}
+        if unknown := [name for name in kwargs if name not in _ARGUMENTS]:
+            raise TypeError(f"Unknown argument `{unknown[0]}`. The editing pipeline takes {', '.join(_ARGUMENTS)}.")
+        given = {name: value for name, value in kwargs.items() if value is not None}
+        if "instruction" in given and "plan" in given:
+            raise Refusal("Give an `instruction` or a `plan`, not both.")
+        if (plan := given.get("plan")) is not None:
+            is_several = isinstance(plan, list) and plan and all(isinstance(item, list | tuple) for item in plan)
+            given["plan"] = list(map(read_plan, plan)) if is_several else read_plan(plan)
+        if isinstance(given.get("id_column"), list):  # a tuple is one value, where a list has one for each series
+            given["id_column"] = tuple(given["id_column"])
+        if (columns := given.get("columns")) is not None:
+            given["columns"] = tuple(columns) if pd.api.types.is_list_like(columns) else (columns,)
+        return given, {}, {}
 
-    def preprocess(self, example: dict, **defaults: Any) -> tuple[Series | None, EditRequest]:
+    def preprocess(self, example: dict, **defaults: Any) -> Example:
         # `__call__` has already merged the defaults into the example.
-        instruction, strength, length = example.get("instruction"), example.get("strength"), example.get("length")
-        seed = example.get("seed", 0)
-        if not isinstance(instruction, str) or not instruction.strip():
-            raise Refusal(f"`instruction` must be a text such as 'Remove the trend.', not {instruction!r}.")
-        if len(instruction) > MAX_INSTRUCTION_CHARACTERS:
-            raise Refusal(
-                f"The instruction has {len(instruction):,} characters; the limit is {MAX_INSTRUCTION_CHARACTERS:,}."
-            )
-        if strength is not None and not (isinstance(strength, Real) and 0 <= float(strength) < np.inf):
-            raise Refusal(f"`strength` must be a number from 0 up, not {strength!r}.")
-        if not isinstance(seed, Integral) or int(seed) < 0:
-            raise Refusal(f"`seed` must be a whole number from 0 up, not {seed!r}.")
-        request = EditRequest(None, instruction, None if strength is None else float(strength), seed=int(seed))
+        request, length, span = _checked_request(example), example.get("length"), example.get("span")
         if example["series"] is None:
             if length is not None and not (isinstance(length, Integral) and 2 <= int(length) <= MAX_VALUES):
                 raise Refusal(f"`length` must be a whole number from 2 to {MAX_VALUES:,}, not {length!r}.")
-            if example.get("span") is not None:
+            if span is not None:
                 raise Refusal("`span` needs a series to edit. To generate one, name the place in the instruction.")
             request.length = None if length is None else int(length)
-            return None, request
-        if length is not None:
+            found, requests = None, [request]
+        elif length is not None:
             raise Refusal("`length` is for generating from text alone; an edit keeps the length of its input.")
-        series = read_series(example["series"])
-        request.values, request.times, request.names = series.values, series.times, series.names
-        if example.get("span") is not None:
-            request.span = _positions(example["span"], series)
-        return series, request
+        else:
+            ids, time, columns = map(example.get, ("id_column", "time_column", "columns"))
+            found = read_input(example["series"], Layout(ids, time, columns, _named_columns(request)))
+            requests = [request.for_series(values, times, found.names) for values, times in found.pieces]
+            for one, (values, times) in zip(requests, found.pieces, strict=True) if span is not None else ():
+                one.span = _positions(span, values.shape[1], times)
+        if (count := example.get("num_return_sequences")) is None:
+            return Example(found, [requests], wants_list=False)
+        if not isinstance(count, Integral) or not 1 <= int(count) <= MAX_SEQUENCES:
+            raise Refusal(f"`num_return_sequences` must be a whole number from 1 to {MAX_SEQUENCES:,}, not {count!r}.")
+        seeds = np.random.SeedSequence(request.seed).generate_state(int(count) - 1).tolist()
+        return Example(found, [requests, *([replace(one, seed=seed) for one in requests] for seed in seeds)], True)
 
-    def _forward(self, batch: list[tuple[Series | None, EditRequest]]) -> list[tuple]:
-        if not hasattr(self.model, "edit"):
+    def _forward(self, batch: list[Example]) -> list[tuple[Example, list[EditResult | Refusal]]]:
+        requests = [request for example in batch for variant in example.variants for request in variant]
+        is_long_table = len(batch) == 1 and batch[0].input is not None and batch[0].input.keys is not None
+        results = iter(self._edit_each(requests) if is_long_table else self._edit(requests))
+        return [(example, [next(results) for variant in example.variants for _ in variant]) for example in batch]
+
+    def _edit(self, requests: list[EditRequest]) -> list[EditResult]:
+        if requests[0].plan is not None:
+            return apply_plans(requests)
+        if self.model.config.model_type not in ("instructts_component_editor", "instructts_editor"):
             raise TypeError(f"{type(self.model).__name__} is not an editor.")
-        results = self.model.edit([request for _, request in batch])
-        return [(*item, result) for item, result in zip(batch, results, strict=True)]
+        return list(map(_with_gaps_and_span_kept, requests, self.model.edit(requests)))
 
-    def postprocess(self, output: tuple[Series | None, EditRequest, EditResult]) -> dict[str, Any]:
-        series, request, result = output
-        values = result.values
-        if series is None:
-            return {"series": values[0] if len(values) == 1 else values, "applied": result.applied}
-        untouched = np.isnan(series.values)
-        if request.span is not None:
-            untouched[:, : request.span[0]] = untouched[:, request.span[1] :] = True
-        values = np.where(untouched, series.values, values)
-        if not (np.isfinite(values) | untouched).all():
-            raise Refusal("The edit gives values too large for floating point. Ask for a smaller amount.")
-        return {"series": series.restore(values), "applied": result.applied}
+    def _edit_each(self, requests: list[EditRequest], is_whole: bool = True) -> Sequence[EditResult | Refusal]:
+        """Each request's result or its refusal, which halving finds."""
+        try:
+            return self._edit(requests)
+        except Refusal as refusal:
+            if len(requests) == 1:
+                return [refusal]
+        if is_whole and len(requests) > _REPORTED_SERIES:  # if a sample is all refused, the request is at fault
+            sample = self._edit_each(requests[:: len(requests) // _REPORTED_SERIES], is_whole=False)
+            if isinstance(sample[0], Refusal) and not any(isinstance(result, EditResult) for result in sample):
+                raise sample[0]
+        half = len(requests) // 2
+        return [*self._edit_each(requests[:half], False), *self._edit_each(requests[half:], False)]
+
+    def postprocess(self, output: tuple[Example, list[EditResult | Refusal]]) -> Any:
+        example, results = output
+        size = len(example.variants[0])
+        answers = [_answer(example.input, results[start : start + size]) for start in range(0, len(results), size)]
+        return answers if example.wants_list else answers[0]
 
 
-def _positions(span: Any, series: Series) -> tuple[int, int]:
-    length = series.values.shape[1]
+def _checked_request(example: dict) -> EditRequest:
+    instruction, strength, seed = example.get("instruction"), example.get("strength"), example.get("seed", 0)
+    if (plan := example.get("plan")) is None and not (isinstance(instruction, str) and instruction.strip()):
+        raise Refusal(f"`instruction` must be a text such as 'Remove the trend.', not {instruction!r}.")
+    if len(instruction or "") > MAX_INSTRUCTION_CHARACTERS:
+        raise Refusal(
+            f"The instruction has {len(instruction or ''):,} characters; the limit is {MAX_INSTRUCTION_CHARACTERS:,}."
+        )
+    if strength is not None and not (isinstance(strength, Real) and 0 <= float(strength) < np.inf):
+        raise Refusal(f"`strength` must be a number from 0 up, not {strength!r}.")
+    if not isinstance(seed, Integral) or int(seed) < 0:
+        raise Refusal(f"`seed` must be a whole number from 0 up, not {seed!r}.")
+    return EditRequest(
+        None, instruction or "", None if strength is None else float(strength), seed=int(seed), plan=plan
+    )
+
+
+def _named_columns(request: EditRequest) -> list[str]:
+    """The names that the request gives as those of columns. "The store sales" does not name a column "store"."""
+    if request.plan is not None:
+        return [
+            column
+            for step in request.plan
+            for node in step.nodes()
+            for column in node.named_columns()
+            if isinstance(column, str)
+        ]
+    return ["".join(groups) for groups in _CALLED_A_COLUMN.findall(request.instruction)]
+
+
+def _with_gaps_and_span_kept(request: EditRequest, result: EditResult) -> EditResult:
+    """A network answers for every point. Gaps, and what lies outside the span, come back as they were."""
+    if result.plan is not None or request.values is None:
+        return result
+    untouched = np.isnan(request.values)
+    if request.span is not None:
+        untouched[:, : request.span[0]] = untouched[:, request.span[1] :] = True
+    values = np.where(untouched, request.values, result.values)
+    if not (np.isfinite(values) | untouched).all():
+        raise Refusal("The edit gives values too large for floating point. Ask for a smaller amount.")
+    return replace(result, values=values)
+
+
+def _answer(found: Input | None, outcomes: list[EditResult | Refusal]) -> dict[str, Any]:
+    results = [outcome if isinstance(outcome, EditResult) else None for outcome in outcomes]
+    if found is not None and found.keys is not None:
+        applied, events = _table_report(found, found.keys, outcomes)
+    first = next(filter(None, results))
+    if found is None or found.keys is None:
+        applied, events = first.applied, first.events
+    series = found.restore(results) if found else first.values[0] if len(first.values) == 1 else first.values
+    if first.plan is None:
+        return {"series": series, "applied": applied, "plan": None, "events": None}
+    return {"series": series, "applied": applied, "plan": json.loads(_plan_text(first.plan)), "events": events}
+
+
+def _table_report(found: Input, keys: list[str], outcomes: list[EditResult | Refusal]) -> tuple[str, list[dict]]:
+    """`applied` and `events` for a long table. A series that cannot take the edit is left alone, unless most are."""
+    edited: list = []
+    refused: list = []
+    surplus_points = 0
+    for piece, (key, outcome) in enumerate(zip(keys, outcomes, strict=True)):
+        if piece not in found.repeats:
+            is_edited = isinstance(outcome, EditResult)
+            (edited if is_edited else refused).append((key, outcome))
+            surplus_points += found.pieces[piece][0].shape[1] * (1 if is_edited else -1)
+    if surplus_points <= 0:
+        raise Refusal(f"{refused[0][0]}: {refused[0][1].reason}")
+    lines = [f"{key}: {result.applied}" for key, result in edited[:_REPORTED_SERIES]] + ["…"] * (
+        len(edited) > _REPORTED_SERIES
+    )
+    lines.append(f"Edited {len(edited):,} series, told apart by {' and '.join(map(repr, found.ids))}.")
+    if refused:
+        lines.append(f"Left {len(refused):,} series unedited:")
+        lines += [f"  {key}: {refusal.reason}" for key, refusal in refused[:_REPORTED_SERIES]]
+    for key, result in edited:
+        for event in result.events:
+            event["series"] = key
+    return "\n".join(lines), [event for _, result in edited for event in result.events]
+
+
+@lru_cache(64)
+def _plan_text(plan: Plan) -> str:
+    return json.dumps(plan_to_list(plan))
+
+
+def _positions(span: Any, length: int, times: pd.DatetimeIndex | None) -> tuple[int, int]:
     if not isinstance(span, tuple | list) or len(span) != 2:
         raise Refusal(f"`span` must be (start, stop), not {span!r}.")
     first, last = span
@@ -129,9 +265,9 @@ def _positions(span: Any, series: Series) -> tuple[int, int]:
         return start, stop
     if any(isinstance(end, Real) for end in span):
         raise Refusal(f"`span` must be two whole positions or two timestamps, not {span!r}.")
-    if series.times is None:
+    if times is None:
         raise Refusal(f"`span` {span!r} holds timestamps, but the series has no dates. Give positions.")
-    timeline = Timeline(length, series.times)
+    timeline = Timeline(length, times)
     start = 0 if first is None else timeline.locate(_moment(first))[0]
     stop = length if last is None else timeline.locate(_moment(last))[1]
     if start >= stop:

@@ -1,101 +1,161 @@
-"""Edits of seasonality."""
+"""Operations that add a cycle, or change the timing or the kind of one that is there."""
+
+from typing import Literal, Self
 
 import numpy as np
+from pydantic import Field, model_validator
 
-from ...decomposition.waves import FEWEST_REPEATS
-from ..channel import Channel, number, scaled
-from ..edit import Edit
+from ...core.errors import Refusal
+from ...core.words import number
+from ...decomposition.folds import calendar_periods
+from ..amounts import SizeOrRange, draw_size
+from ..lengths import Length, grid_steps
+from ..nodes import one_of
+from ..operation import SeriesOperation, Work
+from ..parts.season import Season, name_cycles, period_in_steps
+from .parts import PartsOperation
 
 _WAVES = {
     "sine": lambda phase: np.sin(2 * np.pi * phase),
     "square": lambda phase: np.where(phase % 1 < 0.5, 1.0, -1.0),
-    "saw": lambda phase: 2 * (phase % 1) - 1,
-    "triangle": lambda phase: 1 - 4 * np.abs((phase + 0.25) % 1 - 0.5),
+    "sawtooth": lambda phase: 2 * (phase % 1) - 1,
+    "triangular": lambda phase: 1 - 4 * np.abs((phase + 0.25) % 1 - 0.5),
 }
-_WAVE_NAMES = {"sine": "sine", "square": "square", "saw": "sawtooth", "triangle": "triangular"}
+_USUAL_AMPLITUDE = 0.9  # standard deviations of the series
+_USUAL_REPEATS = (5, 10)
+_NUDGE = 1e-9  # keeps whole periods off the edges of a square wave
 
 
-def edit_season(channel: Channel, edit: Edit) -> str:
-    """Add cycles, or scale those that are there."""
-    region = channel.region(edit)
-    for period in edit.periods or ():
-        if period < 2:
-            raise edit.refusal(f"a cycle needs two or more points, and that period has {number(period)}")
-    if edit.action == "have" and not (edit.amount or edit.shapes) and (present := named_cycles(channel, edit)):
-        return f"Already has {_describe(channel, present)}"
-    if edit.adds:
-        return "; ".join(
-            _add(channel, edit, period, region) for period in edit.periods or _new_periods(channel, edit, region)
-        )
-    if not (cycles := named_cycles(channel, edit)):
-        if not edit.periods:
-            return "Found no other seasonality" if channel.cycles else "Found no seasonality"
-        if max(edit.periods) > channel.clock[-1] / FEWEST_REPEATS + 1:
-            raise edit.refusal("the series must hold two repeats of a cycle to tell it from a trend")
-        found = f" (it has {_describe(channel, channel.cycles)})" if channel.cycles else ""
-        return f"Found no cycle of {' or '.join(map(channel.timeline.describe_period, edit.periods))}{found}"
-    total = np.sum([signal for _, signal in cycles], axis=0)
-    gain, report = channel.gain(edit, float(np.ptp(total)) / 2), _describe(channel, cycles)
-    for _, signal in cycles:
-        if "prop" in (edit.shapes or ()) and edit.action == "more":
-            channel.scale(signal, 2.0, region * (channel.relative_level() - 1))
+class AddCycle(SeriesOperation):
+    """Add a wave with a `period`, or with so many `repeats`; by default the calendar's longest that fits three times.
+
+    With `proportional` it grows with the level. With `unless_present` a cycle that is already there will do.
+    """
+
+    period: Length | None = None
+    amplitude: SizeOrRange = "medium"
+    wave: Literal["sine", "square", "sawtooth", "triangular"] = "sine"
+    repeats: float | None = Field(default=None, gt=0)
+    proportional: bool = False
+    unless_present: bool = False
+
+    @model_validator(mode="after")
+    def _has_one_period(self) -> Self:
+        one_of(self, "period", "repeats", required=False)
+        return self
+
+    @property
+    def touches(self) -> str:
+        return Season.tag
+
+    @property
+    def needs_parts(self) -> bool:
+        return self.unless_present
+
+    @property
+    def stops_at_zero(self) -> bool:
+        return isinstance(self.amplitude, str)
+
+    def named_periods(self) -> tuple[float | str, ...]:
+        return (self.period,) if self.period and self.unless_present else ()
+
+    def edit(self, work: Work) -> str:
+        channel, timeline = work.channel, work.channel.timeline
+        if self.unless_present and (present := Season(period=self.named_periods()).cycles(channel)):
+            return f"Already has {name_cycles([period for period, _ in present], timeline)}"
+        period = self._period(work)
+        amplitude = channel.size(draw_size(self.amplitude, work.rng), _USUAL_AMPLITUDE * channel.unit)
+        steps = timeline.grid - timeline.grid[work.region.argmax()]  # the wave starts at zero where its place does
+        if abs(period - 2) < _NUDGE and self.wave == "sine":  # sampled twice a cycle, a sine is all zeros
+            work.change += amplitude * (1 - 2 * (steps % 2))
         else:
-            channel.scale(signal, gain, region)
-    if "prop" in (edit.shapes or ()) and edit.action == "more":
-        return f"Made {report} grow with the level{channel.where(region)}"
-    return scaled(report, gain) + channel.where(region)
+            work.change += amplitude * _WAVES[self.wave]((steps + _NUDGE) / period)
+        if self.proportional:
+            work.change *= channel.relative_level()
+        growing = " that grows with the level" * self.proportional
+        return (
+            f"Added a {self.wave} cycle of {timeline.describe_period(period)} "
+            f"and amplitude {number(amplitude)}{growing}"
+        )
+
+    def _period(self, work: Work) -> float:
+        steps = int(np.count_nonzero(work.region))
+        if self.period:
+            return period_in_steps(self.period, work.channel.timeline)
+        if self.repeats:
+            if steps < 2 * self.repeats:
+                raise Refusal(f"{steps} points cannot hold {self.repeats:g} cycles")
+            return steps / self.repeats
+        fitting = [period for period in calendar_periods(work.channel.timeline) if 4 <= period <= steps / 3]
+        return (
+            fitting[-1] if fitting else max(round(steps / work.rng().uniform(*_USUAL_REPEATS)), min(4, max(steps, 2)))
+        )
 
 
-def named_cycles(channel: Channel, edit: Edit) -> list[tuple[float, np.ndarray]]:
-    """The cycles that an edit means: those with its periods, or all, less those that were to be kept."""
-    kept = [period for keep in channel.kept("season") for period in keep.periods or ()]
+class RetimeCycle(PartsOperation):
+    """Change when a cycle comes: `delay` or `advance` it, delay it by `degrees` of its period, give it another
+    `period`, or multiply its frequency by `speed`. Its shape stays."""
 
-    def misfit(period: float, wanted: list[float] | tuple[float, ...]) -> float:
-        """How far a period is from a wanted one. A low harmonic of it is a poorer fit; a high one is none."""
-        slack = max(0.025, 0.3 * period / channel.length)
-        fits = [h for target in wanted for h in (1, 2, 3) if abs(h * period / target - 1) < slack]
-        return min(fits, default=np.inf)
+    season: Season = Season()
+    delay: Length | None = None
+    advance: Length | None = None
+    degrees: float | None = None
+    period: Length | None = None
+    speed: float | None = Field(default=None, gt=0)
 
-    cycles = [(period, signal) for period, signal in channel.cycles if signal.any()]
-    if edit.periods:
-        chosen = [c for c in cycles if misfit(c[0], edit.periods) < misfit(c[0], kept)]
-        return chosen if any(misfit(period, edit.periods) == 1 for period, _ in chosen) else []
-    cycles = [cycle for cycle in cycles if misfit(cycle[0], kept) == np.inf]
-    if edit.choice and edit.choice.order and not edit.adds:
-        if edit.choice.order not in ("largest", "smallest"):
-            raise edit.refusal("name a cycle by its period, or a stretch of time by its steps or dates")
-        return cycles[:: 1 if edit.choice.order == "largest" else -1][edit.choice.skip :][: edit.choice.count]
-    return cycles
+    @model_validator(mode="after")
+    def _has_one_change(self) -> Self:
+        one_of(self, "delay", "advance", "degrees", "period", "speed")
+        return self
+
+    def named_periods(self) -> tuple[float | str, ...]:
+        return self.season.period
+
+    def edit(self, work: Work) -> str:
+        timeline, grid = work.channel.timeline, work.channel.timeline.grid
+        if not (cycles := self.season.free_cycles(work)):
+            return self.season.none_found(work.channel)
+        names, said = name_cycles([period for period, _ in cycles], timeline), ""
+        if self.period and len(cycles) > 1:
+            raise Refusal(f"the series has {names}; say which one gets the new period")
+        for period, signal in cycles:
+            if self.period or self.speed:
+                new = period_in_steps(self.period or period / (self.speed or 1), timeline)
+                offset = (grid - grid[work.region.argmax()]) * (period / new - 1)
+                said = (
+                    f"Changed {names} to {timeline.describe_period(new)}"
+                    if self.period
+                    else f"Multiplied the frequency of {names} by {self.speed:g}"
+                )
+            else:
+                length = self.delay or self.advance
+                steps = (
+                    grid_steps(length, timeline) * (1 if self.delay else -1)
+                    if length
+                    else period * (self.degrees or 0) / 360
+                )
+                offset = np.full(len(grid), -steps)
+                said = f"{'Delayed' if steps > 0 else 'Advanced'} {names} by " + (
+                    timeline.describe_period(abs(steps)) if length else f"{abs(self.degrees or 0):g} degrees"
+                )
+            # Read the same phase from the nearest repeat, so that a cycle whose size drifts keeps that drift.
+            source = grid + offset - period * np.rint(offset / period)
+            source += period * (source < 0) - period * (source > grid[-1])
+            work.take(signal, (signal - np.interp(source, grid, signal)) * work.region)
+        return said
 
 
-def _describe(channel: Channel, cycles: list[tuple[float, np.ndarray]]) -> str:
-    periods = [channel.timeline.describe_period(period) for period, _ in cycles]
-    return f"the {'cycles' if len(cycles) > 1 else 'cycle'} of {' and '.join(periods)}"
+class MakeProportional(PartsOperation):
+    """Let a cycle grow with the level, as multiplicative seasonality does."""
 
+    season: Season = Season()
 
-def _new_periods(channel: Channel, edit: Edit, region: np.ndarray) -> list[float]:
-    """A period when the text names none: the longest of the calendar's that fits three times, or a seeded one."""
-    steps = int(region.sum())
-    if edit.count and (edit.count > 1 or "cycle" in edit.text.lower()):
-        if steps < 2 * edit.count:
-            raise edit.refusal(f"{steps} points cannot hold {edit.count} cycles")
-        return [steps / edit.count]
-    fitting = [period for period in channel.calendar_periods if 4 <= period <= steps / 3]
-    return fitting[-1:] or [max(round(steps / channel.rng.uniform(5, 10)), min(4, max(steps, 2)))]
+    def named_periods(self) -> tuple[float | str, ...]:
+        return self.season.period
 
-
-def _add(channel: Channel, edit: Edit, period: float, region: np.ndarray) -> str:
-    shapes = edit.shapes or ()
-    wave, amplitude = next((s for s in shapes if s in _WAVES), "sine"), channel.size(edit, 0.9 * channel.unit)
-    # The wave starts at zero where its region does. The nudge keeps whole periods off the edges of a square wave.
-    signal = amplitude * _WAVES[wave]((channel.clock - channel.clock[region.argmax()] + 1e-9) / period) * region
-    if period == 2 and wave == "sine":
-        signal = amplitude * (1 - 2 * (channel.clock % 2)) * region  # sampled twice a cycle, a sine is all zeros
-    if "prop" in shapes:
-        signal *= channel.relative_level()
-    channel.change += signal
-    if channel.is_revisited("season"):
-        channel.cycles.append((period, signal))
-    report = f"Added a {_WAVE_NAMES[wave]} cycle of {channel.timeline.describe_period(period)}"
-    growing = " that grows with the level" if "prop" in shapes else ""
-    return f"{report} and amplitude {number(amplitude)}{growing}{channel.where(region)}"
+    def edit(self, work: Work) -> str:
+        if not (cycles := self.season.free_cycles(work)):
+            return self.season.none_found(work.channel)
+        for _, signal in cycles:
+            work.scale(signal, 2.0, work.region * (work.channel.relative_level() - 1))
+        return f"Made {name_cycles([period for period, _ in cycles], work.channel.timeline)} grow with the level"

@@ -1,205 +1,227 @@
-"""Edits of spikes, dips and level shifts."""
+"""Operations that add spikes, dips and level shifts."""
 
-from functools import cache
+from abc import abstractmethod
+from typing import ClassVar, Self
 
 import numpy as np
+from pydantic import model_validator
 
-from ...decomposition.shifts import staircase
-from ...decomposition.spikes import Event, list_spikes
-from ..channel import Channel, counted, number, scaled
-from ..edit import Edit
-from ..places import runs_of
+from ...core.errors import Refusal
+from ...core.words import counted
+from ..amounts import Amount, CountOrRange, SizeOrRange, draw_count, draw_size, parse_size
+from ..chance import scatter
+from ..channel import distance_to
+from ..lengths import Length, LengthOrRange, drawn_rows, grid_steps, moved, rows
+from ..masks import edges_of
+from ..nodes import one_of
+from ..operation import Mark, SeriesOperation, Work
+from ..parts.base import Gain
+from ..parts.events import BRIEF_NOUNS, SIGNS, Direction, Events, Shifts, Spikes
 
-_SIGNS = {"spike": (1,), "dip": (-1,), "outlier": (1, -1)}
-_MAX_SHIFTS = 1_000  # added by one edit
-_LISTED = 5  # events named in a report
+MAX_SHIFTS = 1_000  # added by one operation
+_MOST_OVERLAP = 10  # times the series' length may be covered by events
+_VARIETY = (0.7, 1.4)  # times a vague size, for each event
+# A "medium" spike is so many standard deviations or so much of the range, whichever is more, and a shift so many.
+_SPIKE_SIGMAS, _SPIKE_RANGE, _SHIFT_SIGMAS = 3.5, 0.6, 2.5
+_LEVEL_SHARE = 20  # the level before a shift is the median over this part of the series
+_WELL_INSIDE = (0.25, 0.75)  # where a shift that the series should be seen to have may lie
 
 
-def edit_spikes(channel: Channel, edit: Edit) -> str:
-    """Add brief events, or scale those that are there."""
-    if edit.action.startswith("add"):
-        return _add_spikes(channel, edit)
-    found = [event for event in list_spikes(channel.spikes) if np.sign(event.size) in _SIGNS[edit.part]]
-    events = _choose(channel, edit, found, reach=max(2, channel.length // 100))
-    if edit.action == "have":
-        exact = edit.amount or edit.choice or edit.periods or edit.width
-        return (
-            f"Already has {_list(channel, events, edit.part)}" if events and not exact else _add_spikes(channel, edit)
+class AddEvents(SeriesOperation):
+    """Adds events of a `size`, or that reach the value `to`, and that last for `width`.
+
+    They go at the moments that the place names, or one in `every` period, or to `fill` each stretch of the place.
+    Otherwise `count` of them, or that many `per` a length, fall at random in the place, at least `spacing` apart; with
+    no count there is one in each of its stretches. With `unless_present`, events that are already there will do.
+    """
+
+    is_local: ClassVar[bool] = True
+    lists_events: ClassVar[bool] = True
+
+    size: SizeOrRange = "medium"
+    direction: Direction = "up"
+    count: CountOrRange | None = None
+    width: LengthOrRange | None = None
+    to: float | None = None
+    per: Length | None = None
+    spacing: Length | None = None
+    every: Length | None = None
+    fill: bool = False
+    unless_present: bool = False
+
+    @model_validator(mode="after")
+    def _is_placed_one_way(self) -> Self:
+        one_of(self, "every", "per", required=False)
+        if self.fill and (self.count or self.width or self.every or not self.where):
+            raise Refusal("`fill` needs a place, and takes no `count`, `width` or `every`")
+        return self
+
+    @property
+    @abstractmethod
+    def present(self) -> Events:
+        """The part that these events become."""
+
+    @property
+    def spills(self) -> bool:
+        return True
+
+    @property
+    def touches(self) -> str:
+        return self.present.tag
+
+    @property
+    def needs_parts(self) -> bool:
+        return self.unless_present
+
+    @property
+    def stops_at_zero(self) -> bool:
+        return self.to is None and isinstance(self.size[0] if isinstance(self.size, tuple) else self.size, str)
+
+    def stretches(self, work: Work, free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The start and stop of each event. `free` is where one may fall at random."""
+        timeline, rng = work.channel.timeline, work.rng()
+        if self.fill:
+            return edges_of(work.region)
+        if (starts := self._named_starts(work, free)) is None:
+            count = draw_count(self.count or 1, int(np.count_nonzero(free)), rng)
+            if self.per:
+                count = max(round(count * np.count_nonzero(free) / rows(self.per, timeline)), 1)
+            if count > len(free):
+                raise Refusal(f"there is no room for {count:,}")
+            widths = drawn_rows(self.width or 1, timeline, count, rng)
+            starts = scatter(free, widths, round(rows(self.spacing, timeline)) if self.spacing else 0, rng)
+            return starts, starts + widths
+        if isinstance(self.width, tuple) or not self.width:
+            return starts, np.minimum(starts + drawn_rows(self.width or 1, timeline, len(starts), rng), len(free))
+        return starts, np.clip(moved(starts, self.width, timeline), starts + 1, len(free))
+
+    def _named_starts(self, work: Work, free: np.ndarray) -> np.ndarray | None:
+        grid, points = work.channel.timeline.grid, np.array(work.points, int)
+        if self.every:
+            if (period := grid_steps(self.every, work.channel.timeline)) < 2:
+                raise Refusal("it needs a period of two or more points")
+            if len(points):
+                free = work.allowed & work.channel.observed & (np.arange(len(free)) >= points[0])
+            first = grid[free.argmax()] + (0 if work.has_place else period)
+            starts = np.flatnonzero(free & np.isin(grid, np.rint(np.arange(first, grid[-1] + 0.5, period))))
+            if not len(starts):
+                raise Refusal("there is no room")
+            return starts[: self.count if isinstance(self.count, int) else None]
+        if len(points) and self.count in (None, len(points)):
+            if not work.region[points].all():
+                raise Refusal("its place lies outside the span, or was to be left alone")
+            return points
+        starts, stops = edges_of(work.region)
+        if work.has_place and self.count is None and len(starts) > 1:
+            return starts if self.width else (starts + stops) // 2
+        return None
+
+    def sizes(self, work: Work, levels: list[float], usual: float) -> list[float]:
+        """The signed size of each event, from the level that it is added to."""
+        rng, sizes = work.rng(), []
+        for level, sign in zip(levels, rng.choice(SIGNS[self.direction], len(levels)).tolist(), strict=True):
+            if self.to is not None:
+                sizes.append(distance_to(self.to, level, 0 if self.direction == "both" else sign))
+                continue
+            value, unit = draw_size(self.size, work.rng)
+            if unit == "vague" and len(levels) > 1:
+                value *= rng.uniform(*_VARIETY)
+            if unit == "x" and sign < 0 and value > 1:
+                value = 1 / value
+            sizes.append(sign * abs(work.channel.size(Amount(value, unit), usual, level)))
+        return sizes
+
+    @model_validator(mode="after")
+    def _has_no_sign(self) -> Self:
+        if any(parse_size(end).value < 0 for end in (self.size if isinstance(self.size, tuple) else [self.size])):
+            raise Refusal('`size` has no sign; give `direction="down"`')
+        return self
+
+
+class AddSpikes(AddEvents):
+    """Add brief events: spikes go "up", dips "down", and outliers in "both" directions, at random.
+
+    They go at the moments that the place names, one in `every` period, or to `fill` each stretch of the place; or else
+    `count` of them (or that many `per` a length) fall at random, at least `spacing` apart. A size in percent is of the
+    value there, and `to` is the value that they reach. With `rounded`, wide ones ease in and out.
+    """
+
+    rounded: bool = False
+
+    @property
+    def present(self) -> Events:
+        return Spikes(direction=self.direction)
+
+    def edit(self, work: Work) -> str:
+        channel, current = work.channel, work.current
+        if self.unless_present and (events := self.present.chosen(work)):
+            return f"Already has {self.present.listed(events, channel.timeline)}"
+        if self.width and not isinstance(self.width, tuple) and rows(self.width, channel.timeline) > channel.length:
+            raise Refusal(f"the series has only {channel.length} points")
+        starts, stops = self.stretches(work, work.region & channel.observed)
+        if (stops - starts).sum() > _MOST_OVERLAP * channel.length:
+            raise Refusal("so many events of that width would lie on top of each other")
+        peaks = []
+        for start, stop in zip(starts.tolist(), stops.tolist(), strict=True):
+            if not len(seen := start + np.flatnonzero(channel.observed[start:stop])):
+                raise Refusal("the value there is missing; fill the gap first")
+            peaks.append(int(seen[np.abs(seen - (start + stop - 1) // 2).argmin()]))
+        is_vague = isinstance(self.size, str) and parse_size(self.size).unit == "vague"
+        usual = (
+            max(_SPIKE_SIGMAS * channel.unit, _SPIKE_RANGE * (np.nanmax(current) - np.nanmin(current)))
+            if is_vague
+            else 0.0
         )
-    if not events:
-        return f"Found no {edit.part}s{channel.where(channel.region(edit))}"
-    if edit.action == "fewer":
-        left = edit.count or channel.gain(_as(edit, "less"), len(events)) * len(events)
-        events = sorted(sorted(events, key=lambda event: abs(event.size))[: max(len(events) - int(left), 0)])
-    allowed, gains = channel.allowed(edit), []
-    for event in events:
-        here, height = slice(event.start, event.stop), abs(event.size)
-        if edit.action != "fewer" and edit.amount and edit.amount.kind == "target":
-            gains.append(max(1 + (edit.amount.value - channel.current[event.position]) / event.size, 0))
-        else:
-            gains.append(0.0 if edit.action == "fewer" else channel.gain(edit, height))
-        change = (gains[-1] - 1) * channel.spikes[here] * allowed[here]
-        channel.spikes[here] += change
-        channel.change[here] += change
-    return _report(_list(channel, events, edit.part), gains)
+        sizes = self.sizes(work, current[peaks].tolist(), usual)
+        is_share = self.to is None and parse_size(
+            self.size[0] if isinstance(self.size, tuple) else self.size
+        ).unit in ("%", "x")
+        for start, stop, peak, size in zip(starts.tolist(), stops.tolist(), peaks, sizes, strict=True):
+            signal = size * np.abs(current[start:stop] / current[peak]) if is_share else np.full(stop - start, size)
+            if self.rounded:  # over a quarter of the width at each end
+                edge = np.minimum(np.arange(1, stop - start + 1), np.arange(stop - start, 0, -1))
+                signal *= np.sin(np.pi / 2 * np.minimum(edge / ((stop - start) // 4 + 1), 1))
+            work.change[start:stop] += signal
+            work.marks.append(Mark(BRIEF_NOUNS["up" if size > 0 else "down"], start, stop, peak))
+        narrowest, widest = int((stops - starts).min()), int((stops - starts).max())
+        lasting = f" lasting {f'{narrowest} to ' * (narrowest < widest)}{widest} steps" * (widest > 1)
+        return f"Added {counted(len(starts), BRIEF_NOUNS[self.direction])}{lasting}"
 
 
-def edit_shifts(channel: Channel, edit: Edit) -> str:
-    """Add a lasting step, or scale those that are there. The level before the first one stays where it is."""
-    sign = -1 if edit.is_downward else 1
-    if edit.action.startswith("add"):
-        return _add_shifts(channel, edit, sign)
-    events = _choose(channel, edit, channel.shifts, reach=max(3, channel.length // 25))
-    if edit.adds:
-        if edit.amount or not events:
-            return _add_shifts(channel, edit, sign)
-        if right := [event for event in events if event.size * sign > 0]:
-            return f"Already has {_list(channel, right, 'level shift')}"
-        edit = _as(edit, "reverse")
-    if not events:
-        return f"Found no level shifts{channel.where(channel.region(edit))}"
-    gains = [channel.gain(edit, abs(event.size)) for event in events]
-    starts, sizes = np.array([event.start for event in events]), np.array([event.size for event in events])
-    channel.change += staircase(starts, (np.array(gains) - 1) * sizes, channel.length) * channel.allowed(edit)
-    changed = [event._replace(size=event.size * gain) for event, gain in zip(events, gains, strict=True) if gain]
-    channel.shifts = sorted([event for event in channel.shifts if event not in events] + changed)
-    return _report(_list(channel, events, "level shift"), gains)
+class AddShifts(AddEvents):
+    """Add sudden steps in the level, which last to the series' end or for `width`.
 
+    They are placed as spikes are, but with no `count` a step comes where its place starts. A size in percent is of
+    the level before the step.
+    """
 
-def _as(edit: Edit, action: str) -> Edit:
-    return Edit(edit.part, action, edit.text, edit.amount, edit.degree if action == "less" else None, edit.place)
+    @property
+    def present(self) -> Events:
+        return Shifts(direction=self.direction)
 
-
-def _choose(channel: Channel, edit: Edit, events: list[Event], reach: int) -> list[Event]:
-    """The events that an edit means, in time order, less those that were to be kept."""
-    chosen = _matching(edit, events, channel.allowed(edit), reach)
-    for kept in channel.kept(*(("shift",) if edit.part == "shift" else _SIGNS)):
-        if kept.choice or kept.place or (kept.part != edit.part and kept.part != "outlier"):
-            alike = [event for event in events if np.sign(event.size) in _SIGNS.get(kept.part, (1, -1))]
-            spared = set(_matching(kept, alike, channel.span, reach))
-            chosen = [event for event in chosen if event not in spared]
-    return sorted(chosen)
-
-
-def _matching(edit: Edit, events: list[Event], allowed: np.ndarray, reach: int) -> list[Event]:
-    events = [event for event in events if allowed[event.position]]
-    if edit.place:
-        inside = [event for event in events if edit.place.mask[event.position]]
-        # A position read off a plot is seldom exact, so the nearest event within reach is taken.
-        for point in edit.place.points if events else ():
-            nearest = min(events, key=lambda event: abs(event.position - point))
-            inside += [nearest] * (abs(nearest.position - point) <= reach and nearest not in inside)
-        events = inside
-    if edit.choice and edit.action != "fewer":
-        order = edit.choice.order or "largest"
-        events = sorted(events, key=lambda event: abs(event.size) if order in ("largest", "smallest") else event.start)
-        events = events[:: -1 if order in ("largest", "last") else 1][edit.choice.skip :][: edit.choice.count]
-    return events
-
-
-def _list(channel: Channel, events: list[Event], noun: str) -> str:
-    named = [
-        f"{'+' if event.size > 0 else ''}{number(event.size)} at {channel.timeline.name(event.position)}"
-        for event in events[:_LISTED]
-    ]
-    return f"{counted(len(events), noun)} ({', '.join(named)}{', …' if len(events) > _LISTED else ''})"
-
-
-def _report(things: str, gains: list[float]) -> str:
-    return scaled(things, gains[0]) if len(set(gains)) == 1 else f"Resized {things}"
-
-
-def _positions(channel: Channel, edit: Edit, count: int | None, default: int) -> list[int]:
-    """Where to add events: at the named points, at every period, once in each stretch, or spread out at random."""
-    region = channel.region(edit)
-    points = list(edit.place.points) if edit.place else []
-    if points and edit.periods:
-        region = channel.allowed(edit) & (np.arange(channel.length) >= points[0])
-    elif points and (len(points) == (count or default) or (count is None and region.sum() == len(points))):
-        if not region[points].all():
-            raise edit.refusal("its place lies outside the span, or was to be left alone")
-        if not channel.observed[points].all() and edit.part != "shift":
-            raise edit.refusal("the value there is missing, and gaps stay gaps")
-        return points
-    free = np.flatnonzero(region & channel.observed)
-    if edit.periods and len(free):
-        period = edit.periods[0]
-        if period < 2 or len(edit.periods) > 1:
-            raise edit.refusal("it needs one period of two or more points")
-        start = channel.clock[free[0]] + (0 if edit.place else period)
-        wanted = np.round(np.arange(start, channel.clock[free[-1]] + 0.5, period))
-        free = free[np.isin(channel.clock[free], wanted)]
-        return free[:count].tolist() if len(free) else _too_few(edit, 0)
-    if (
-        count is None
-        and len(runs := runs_of(region & channel.observed)) > 1
-        and len(runs_of(region)) > 1
-        and edit.place
-    ):
-        return [(start + stop) // 2 for start, stop in runs]
-    count = min(default, max(len(free), 1)) if count is None else count
-    if not 0 < count <= len(free):
-        return _too_few(edit, len(free))
-    return free[((np.arange(count) + channel.rng.uniform(0.2, 0.8, count)) * len(free) / count).astype(int)].tolist()
-
-
-def _too_few(edit: Edit, room: int) -> list[int]:
-    raise edit.refusal(f"there is room for {room}")
-
-
-def _add_spikes(channel: Channel, edit: Edit) -> str:
-    count, place, allowed = edit.count, edit.place, channel.allowed(edit)
-    width = max(round(edit.width or 1), 1)
-    if width > channel.length:
-        raise edit.refusal(f"the series has only {channel.length} points")
-    lasts = place and place.covers and edit.action == "add" and not (count or edit.width or edit.periods)
-    if lasts and max(stop - start for start, stop in runs_of(channel.region(edit))) <= channel.length / 4:
-        stretches = runs_of(channel.region(edit))
-    else:
-        # "From 100 on, for 5 steps" starts at 100.
-        if place and edit.width and not place.points and not count and place.mask[-1] and len(place.runs) == 1:
-            starts = [place.runs[0][0]]
-        else:
-            starts = _positions(channel, edit, count, 1 if edit.action == "add" else 4)
-        stretches = [(start, min(start + width, channel.length)) for start in starts]
-    if sum(stop - start for start, stop in stretches) > 10 * channel.length:
-        raise edit.refusal("so many events of that width would lie on top of each other")
-    current, added, median = channel.current, [], cache(lambda: np.nanmedian(current))
-    usual = max(3.5 * channel.unit, 0.6 * (np.nanmax(channel.values) - np.nanmin(channel.values)))
-    for index, (start, stop) in enumerate(stretches):
-        signs = (-1,) if edit.is_downward else _SIGNS[edit.part]
-        sign, peak = signs[index % len(signs)], (start + stop - 1) // 2
-        level = float(current[peak] if channel.observed[peak] else median())
-        size = sign * channel.size(edit, usual, level, sign)
-        # Wider events keep their full size in the middle, and ease in and out over a quarter of their width.
-        edge = np.minimum(np.arange(1, stop - start + 1), np.arange(stop - start, 0, -1)) / ((stop - start) // 4 + 1)
-        signal = size * np.sin(np.pi / 2 * np.minimum(edge, 1)) * allowed[start:stop]
-        channel.change[start:stop] += signal
-        if channel.is_revisited(edit.part):
-            channel.spikes[start:stop] += signal
-        added.append(Event(start, stop, start, size))
-    width = added[0].stop - added[0].start
-    return f"Added {_list(channel, added, edit.part)}" + (f" lasting {width} steps" if width > 1 else "")
-
-
-def _add_shifts(channel: Channel, edit: Edit, sign: int) -> str:
-    region, count, place = channel.region(edit), edit.count, edit.place
-    first = int(region.argmax())
-    if first and (count or 1) == 1 and not (place and place.points):
-        stretches = runs_of(region) if place and place.covers else [(first, channel.length)]
-    else:
-        stretches = [(start, channel.length) for start in _positions(channel, edit, count, 1)]
-    if len(stretches) > _MAX_SHIFTS:
-        raise edit.refusal(f"the limit is {_MAX_SHIFTS:,} level shifts")
-    current, allowed, added = channel.current, channel.allowed(edit), []
-    for start, stop in stretches:
-        stop = min(start + max(round(edit.width), 1), channel.length) if edit.width else stop
-        before = current[: start + 1][channel.observed[: start + 1]][-max(channel.length // 20, 1) :]
-        level = float(np.median(before)) if len(before) else float(np.nanmedian(current))
-        size = sign * channel.size(edit, 2.5 * channel.unit, level, sign)
-        channel.change[start:stop] += size * allowed[start:stop]
-        added.append(Event(start, stop, start, size))
-    if channel.is_revisited("shift"):
-        channel.shifts = sorted(channel.shifts + added)
-    until = f" until {channel.timeline.name(added[0].stop - 1)}" if added[0].stop < channel.length else ""
-    return f"Added {_list(channel, added, 'level shift')}{until}"
+    def edit(self, work: Work) -> str:
+        channel, length, free = work.channel, work.channel.length, work.region.copy()
+        if self.unless_present and (events := self.present.chosen(work)):
+            return f"Already has {self.present.listed(events, channel.timeline)}"
+        if self.unless_present and Shifts().chosen(work):  # those that are there go the wrong way
+            return Shifts().scale(work, Gain(by=-1.0))
+        first, free[0] = int(free.argmax()), length == 1
+        if self.unless_present and not work.has_place and not first and work.region.all():
+            low, high = (int(share * length) for share in _WELL_INSIDE)
+            free[:low], free[high + 1 :] = False, False
+        if first and not (self.count or self.every or self.fill):
+            work.points = work.points or tuple(edges_of(work.region)[0].tolist())
+        starts, stops = self.stretches(work, free)
+        if len(starts) > MAX_SHIFTS:
+            raise Refusal(f"the limit is {MAX_SHIFTS:,} level shifts")
+        stops = stops if self.width or self.fill else np.full(len(starts), length)
+        seen, window = np.flatnonzero(channel.observed), max(length // _LEVEL_SHARE, 1)
+        ends = np.maximum(seen.searchsorted(starts, "right"), 1).tolist()
+        levels = [float(np.median(work.current[seen[max(end - window, 0) : end]])) for end in ends]
+        for start, stop, size in zip(
+            starts, stops, self.sizes(work, levels, _SHIFT_SIGMAS * channel.unit), strict=True
+        ):
+            work.change[start:stop] += size
+            work.marks.append(Mark("level shift", int(start), int(stop), int(start), size=size))
+        until = f" until {channel.timeline.name(stops[0] - 1)}" if stops[0] < length and len(starts) == 1 else ""
+        return f"Added {counted(len(starts), 'level shift')}{until}"

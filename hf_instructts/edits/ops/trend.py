@@ -1,154 +1,167 @@
-"""Edits of the trend and of the level."""
+"""Operations that add a trend, bend one, or let the values grow at a compound rate."""
 
-import re
-from functools import cached_property
+from typing import ClassVar, Self
 
 import numpy as np
+from pydantic import model_validator
 
-from ...decomposition.parts import FLOOR
-from ...decomposition.trend import high_pass, polynomials_over
-from ..channel import Channel, number, scaled
-from ..edit import Edit
-from ..places import runs_of
+from ...core.errors import Refusal
+from ...core.timeline import SECONDS
+from ...core.words import number
+from ..amounts import Size, SizeOrRange, draw_size, parse_size
+from ..block import Block
+from ..channel import distance_to
+from ..lengths import Length, grid_steps, in_words, parse_length
+from ..nodes import one_of
+from ..operation import Mark, Operation, Outcome, SeriesOperation, Work
+from ..parts.trend import Curve, Stretch, Trend, trend_stretches
+from ..places.base import Located
+from .parts import PartsOperation
 
-_CURVES = {"linear": lambda t: t, "curved": lambda t: t**2, "easing": lambda t: np.log1p(9 * t) / np.log(10)}
-_CURVE_NAMES = {"linear": "a linear", "curved": "an accelerating", "easing": "a levelling-off"}
-_MAX_STRETCHES = 100
+_CURVES = {"linear": lambda t: t, "accelerating": lambda t: t**2, "levelling": lambda t: np.log10(1 + 9 * t)}
+_CURVE_NAMES = {"linear": "a linear", "accelerating": "an accelerating", "levelling": "a levelling-off"}
+# In standard deviations of the series: the rise of a "medium" trend, and the least of a trend and of a steep one.
+_USUAL_RISE, _SOME_RISE, _STEEP_RISE = 2.5, 0.3, 2.0
+_LEVEL_SHARE = 20  # the level at a stretch's start is the median of this part of it
 
 
-class _Stretch:
-    """An unbroken stretch of a channel, with its present trend."""
+class AddTrend(SeriesOperation):
+    """Add a trend or drift that starts at nothing and reaches `rise`, or rises so much `per` a length, or leads `to` a
+    value. With no amount it follows the present trend. A vague amount outweighs a trend that goes the other way.
 
-    def __init__(self, channel: Channel, start: int, stop: int) -> None:
-        self.channel, self.positions, self.is_whole = channel, slice(start, stop), stop - start == channel.length
-        self.clock = channel.clock[start:stop]
-        self.steps = float(self.clock[-1] - self.clock[0])
-        self.time = (self.clock - self.clock[0]) / self.steps  # from 0 to 1
+    With `instead` it takes the present trend's place, unless that already fits. With `hold` what it has reached at the
+    end of its place stays.
+    """
 
-    @cached_property
-    def trend(self) -> np.ndarray:
-        """The stretch's own trend if it has one, and else its piece of the whole series' trend."""
-        channel = self.channel
-        if not self.is_whole:
-            values, polynomials = (
-                (channel.trend + channel.parts.remainder)[self.positions],
-                polynomials_over(self.clock),
-            )
-            if degree := int(polynomials.degree(values / channel.parts.scale, FLOOR)):
-                return polynomials.fit(values, degree)
-        return channel.trend[self.positions].copy()
+    rise: SizeOrRange | None = None
+    per: Length | None = None
+    to: float | None = None
+    curve: Curve | None = None
+    instead: bool = False
+    hold: bool = False
 
-    @cached_property
-    def line(self) -> np.ndarray:
-        return polynomials_over(self.clock).fit(self.trend, 1)
+    @model_validator(mode="after")
+    def _has_one_amount(self) -> Self:
+        one_of(self, "rise", "to", required=False)
+        return self
 
     @property
-    def rise(self) -> float:
-        return float(self.line[-1] - self.line[0])
+    def _is_vague(self) -> bool:
+        return (
+            self.to is None
+            and not isinstance(self.rise, tuple)
+            and parse_size(self.rise if self.rise is not None else "medium").unit == "vague"
+        )
 
     @property
-    def shape(self) -> str:
-        """Whether the trend is linear, or lags behind or runs ahead of its line."""
-        bend = (self.trend - self.line) / (self.rise or 1)
-        return "linear" if bend.std() < 0.025 else "curved" if bend[len(bend) // 2] < 0 else "easing"
+    def spills(self) -> bool:
+        return True
 
-    def apply(self, change: np.ndarray, from_start: bool) -> None:
-        """Change the trend, keeping the first value or the mean. Part of a series joins on to its surroundings."""
-        channel = self.channel
-        if self.is_whole and not from_start:
-            change = change - change[channel.observed].mean()
+    @property
+    def touches(self) -> str:
+        return Trend.tag
+
+    @property
+    def needs_parts(self) -> bool:
+        return self._is_vague or self.instead
+
+    @property
+    def stops_at_zero(self) -> bool:
+        return self._is_vague or isinstance(self.rise, str)
+
+    def edit(self, work: Work) -> str:
+        stretches, where = trend_stretches(work)
+        said = [self._add(stretch) for stretch in stretches]
+        return said[0] + where + ", and held it" * self.hold
+
+    def _add(self, stretch: Stretch) -> str:
+        work, unit = stretch.work, stretch.channel.unit
+        present = stretch.rise if self.needs_parts else 0.0
+        amount = draw_size(self.rise if self.rise is not None else "-medium" if present < 0 else "medium", work.rng)
+        is_steep = np.sign(amount.value) * present > (_STEEP_RISE if abs(amount.value) > 1 else _SOME_RISE) * unit
+        if (
+            self.instead
+            and self._is_vague
+            and abs(amount.value) >= 1
+            and is_steep
+            and self.curve in (None, stretch.curve)
+        ):
+            return f"The trend is already {'upward' if present > 0 else 'downward'}"
+        seen = work.current[stretch.positions][stretch.channel.observed[stretch.positions]]
+        level = float(np.median(seen[: max(len(seen) // _LEVEL_SHARE, 1)])) if len(seen) else 0.0
+        if self.to is None:
+            size = stretch.channel.size(amount, max(_USUAL_RISE * unit, abs(present)), level)
+            size *= stretch.steps / grid_steps(self.per, stretch.channel.timeline) if self.per else 1
         else:
-            change = change - change[-1 if self.positions.start == 0 and not self.is_whole else 0]
-        channel.change[self.positions] += change
-        if channel.is_revisited("trend"):
-            channel.trend[self.positions] += change
+            size = distance_to(self.to, level, 0)
+        change = size * _CURVES[self.curve or "linear"](stretch.time)
+        if self._is_vague and not self.instead and size * present < 0 and abs(amount.value) >= 1:
+            change -= present * stretch.time  # the result has to go the way that was asked
+        start, stop = stretch.positions.start, stretch.positions.stop
+        if self.instead:
+            stretch.change_trend(change - stretch.trend, from_start=not self._is_vague)
+        else:
+            work.change[start:stop] += change
+        work.change[stop:] += work.change[stop - 1] * self.hold
+        if not stretch.is_whole:
+            work.marks.append(Mark("drift", start, stretch.channel.length if self.hold else stop, stop - 1))
+        verb = "Replaced the trend by" if self.instead and present else "Added"
+        direction = "downward" if size < 0 else "upward"
+        return f"{verb} {_CURVE_NAMES[self.curve or 'linear']} {direction} trend of {number(abs(change[-1]))} in all"
 
 
-def edit_trend(channel: Channel, edit: Edit) -> str:
-    """Add, scale, reshape or replace the trend of each stretch of the edit's region."""
-    region = channel.region(edit)
-    if edit.place and edit.place.points and region.sum() == 1:
-        region = channel.allowed(edit) & (np.arange(channel.length) >= edit.place.points[0])
-    runs = [(start, stop) for start, stop in runs_of(region) if stop - start > 1]
-    if not 0 < len(runs) <= _MAX_STRETCHES:
-        raise edit.refusal(f"a trend needs 1 to {_MAX_STRETCHES} unbroken stretches of two or more points")
-    shape = next((shape for shape in edit.shapes or () if shape in _CURVES), None)
-    act = _add if edit.adds else _reshape if edit.action in ("bend", "straighten") else _scale
-    reports = [act(_Stretch(channel, *run), edit, shape) for run in runs]
-    return reports[0] + channel.where(region)
+class BendTrend(PartsOperation):
+    """Give the present trend another `curve` and the same rise. If it has that curve already, it bends further."""
+
+    curve: Curve
+
+    @property
+    def spills(self) -> bool:
+        return True
+
+    @property
+    def touches(self) -> str:
+        return Trend.tag
+
+    def edit(self, work: Work) -> str:
+        stretches, where = trend_stretches(work)
+        bend, said = _CURVES[self.curve], "Found no trend"
+        for stretch in stretches:
+            if stretch.trend.any() or self.curve != "linear":
+                curve = bend(bend(stretch.time)) if stretch.curve == self.curve else bend(stretch.time)
+                rise = stretch.rise if stretch.trend.any() else _USUAL_RISE * work.channel.unit
+                stretch.change_trend(rise * curve - stretch.trend, from_start=not stretch.trend.any())
+                said = f"Made it {_CURVE_NAMES[self.curve]} trend"
+        return said + where
 
 
-def _add(stretch: _Stretch, edit: Edit, shape: str | None) -> str:
-    """Add a trend or, for a wanted state, put it in place of the present one."""
-    unit, amount, replaces = stretch.channel.unit, edit.amount, edit.action.startswith("have")
-    rise = 0.0 if amount and not replaces else stretch.rise
-    falls = edit.is_downward or (edit.action == "add" and not amount and rise < 0)
-    sign, direction = (-1, "downward") if falls else (1, "upward")
-    is_steep_enough = sign * rise > (2 if edit.degree == "l" else 0.3) * unit
-    if replaces and not amount and is_steep_enough and shape in (None, stretch.shape) and edit.degree != "s":
-        return f"The trend is already {direction}"
-    change = _new_trend(stretch, edit, _CURVES[shape or "linear"](stretch.time), sign, max(2.5 * unit, abs(rise)))
-    if not replaces and sign * rise < 0 and edit.degree != "s":
-        change = change - rise * stretch.time  # the result has to go the way that was asked
-    stretch.apply(change - stretch.trend if replaces else change, from_start=not replaces or amount is not None)
-    verb = "Replaced the trend by" if replaces and rise else "Added"
-    return f"{verb} {_CURVE_NAMES[shape or 'linear']} {direction} trend of {number(abs(change[-1]))} in all"
+class Grow(Operation):
+    """Multiply by a factor that starts at 1 and compounds by `rate`, such as "5%" or "-2%", `per` a length."""
 
+    event: ClassVar[str] = "growth"
+    rate: Size
+    per: Length = "1 year"
 
-def _new_trend(stretch: _Stretch, edit: Edit, curve: np.ndarray, sign: int, usual: float) -> np.ndarray:
-    amount, values = edit.amount, stretch.channel.current[stretch.positions]
-    seen = values[~np.isnan(values)]
-    level = float(np.median(seen[: max(len(seen) // 20, 1)])) if len(seen) else 0.0
-    if amount and amount.per and amount.kind in ("share", "times"):
-        growth = max(1 + sign * amount.value, 0) if amount.kind == "share" else abs(amount.value)
-        return abs(level) * (growth ** (curve * stretch.steps / amount.per) - 1)
-    if amount and amount.kind in ("units", "target") and (per := _steps_of_rate(edit)):
-        return sign * abs(amount.value) * stretch.steps / per * curve
-    return sign * stretch.channel.size(edit, usual, level, sign) * curve
+    @model_validator(mode="after")
+    def _is_a_share(self) -> Self:
+        if (rate := parse_size(self.rate)).unit != "%" or rate.value <= -100:
+            raise Refusal(f'`rate` is a percentage above -100, such as "5%", not {self.rate!r}')
+        return self
 
-
-def _steps_of_rate(edit: Edit) -> float | None:
-    """How many steps an amount is for. A slope with no unit is per step; any other bare number is the whole rise."""
-    return (edit.amount and edit.amount.per) or (1 if re.search("slope|gradient", edit.text, re.IGNORECASE) else None)
-
-
-def _reshape(stretch: _Stretch, edit: Edit, shape: str | None) -> str:
-    shape = "linear" if edit.action == "straighten" else shape or "curved"
-    if not stretch.trend.any():
-        return "Found no trend" if shape == "linear" else _add(stretch, edit, shape)
-    curve = _CURVES[shape](stretch.time)
-    if stretch.shape == shape:  # already bent that way, so bend it further
-        curve = _CURVES[shape](curve)
-    stretch.apply(stretch.rise * curve - stretch.trend, from_start=False)
-    return f"Made it {_CURVE_NAMES[shape]} trend"
-
-
-def _scale(stretch: _Stretch, edit: Edit, shape: str | None) -> str:
-    if "wander" in edit.text.lower():  # baseline wander is all slow movement, whether or not it has a direction
-        baseline = (stretch.channel.trend + stretch.channel.wander)[stretch.positions]
-        baseline = baseline - high_pass(baseline, max(len(baseline) / 6, 8))
-        gain = stretch.channel.gain(edit, float(np.ptp(baseline)) or stretch.channel.unit)
-        stretch.apply((gain - 1) * baseline, from_start=False)
-        return scaled("the trend and the slow wander", gain)
-    if not stretch.trend.any():
-        return "Found no trend"
-    if edit.amount and edit.amount.per and edit.amount.kind in ("share", "times"):
-        raise edit.refusal("give the change as a share of the present trend, or as a rate in the series' units")
-    rise, channel = stretch.rise, stretch.channel
-    gain = channel.gain(edit, abs(rise) * (_steps_of_rate(edit) or stretch.steps) / stretch.steps or channel.unit)
-    signal = stretch.line if shape == "linear" and edit.action == "remove" else stretch.trend
-    stretch.apply((gain - 1) * signal, from_start=gain > 1)
-    return scaled(f"the {'rising' if rise > 0 else 'falling'} trend ({number(abs(rise))} in all)", gain)
-
-
-def edit_level(channel: Channel, edit: Edit) -> str:
-    """Raise, lower or multiply the values themselves."""
-    region, amount, sign = channel.region(edit), edit.amount, -1 if edit.is_downward else 1
-    if amount and amount.kind in ("times", "share", "decibels"):
-        gain = channel.gain(edit, 1.0)
-        channel.change += np.where(region & channel.observed, (gain - 1) * channel.current, 0)
-        return f"Multiplied the values by {number(gain)}{channel.where(region)}"
-    inside = channel.current[region & channel.observed]
-    size = channel.size(edit, channel.unit, float(inside.mean()) if len(inside) else 0.0, sign)
-    channel.change += sign * size * region
-    return f"{'Raised' if sign > 0 else 'Lowered'} the values by {number(size)}{channel.where(region)}"
+    def apply(self, block: Block, place: Located | None) -> Outcome:
+        timeline = block.timeline
+        is_workdays = parse_length(self.per).unit == "day" and timeline.has_workdays_only
+        if not parse_length(self.per).is_time or is_workdays:
+            elapsed = np.arange(block.length) / grid_steps(self.per, timeline)
+        elif timeline.is_even or timeline.step >= SECONDS["month"]:
+            elapsed = timeline.grid / grid_steps(self.per, timeline)
+        else:
+            elapsed = timeline.elapsed / timeline.step / grid_steps(self.per, timeline)
+        if place:
+            elapsed = (elapsed - elapsed[place.mask.argmax(-1)][..., None]).clip(0)
+        rate = parse_size(self.rate).value
+        factors = np.exp(np.multiply(elapsed, np.log1p(rate / 100), out=elapsed), out=elapsed)
+        verb = "Grew" if rate > 0 else "Shrank"
+        return Outcome(
+            block.values * factors, f"{verb} the values by a compound {abs(rate):g}% per {in_words(self.per)}"
+        )

@@ -1,0 +1,1 @@
+"""Places: where an operation applies."""
