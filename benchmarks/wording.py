@@ -8,19 +8,23 @@ the pipeline on a series that has every part; the writer's edits are carried out
 
 import argparse
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from transformers import pipeline
+from transformers import Pipeline, pipeline
 
 import hf_instructts
+from hf_instructts import Refusal
 from hf_instructts.core.timeline import Timeline
-from hf_instructts.edits.apply import Job, apply_edits
-from hf_instructts.edits.edit import Amount, Choice, Edit
-from hf_instructts.edits.requests import EditRequest
-from hf_instructts.models.component_editor.grammars.places import Place
+from hf_instructts.edits import At, Between
+from hf_instructts.models.component_editor.builders import build
+from hf_instructts.models.component_editor.grammars.amounts import Quantity
+from hf_instructts.models.component_editor.grammars.counts import Choice
+from hf_instructts.models.component_editor.grammars.lengths import Measure
+from hf_instructts.models.component_editor.grammars.phrases import Phrase
+from hf_instructts.models.component_editor.planning import arranged
+from hf_instructts.models.component_editor.reading import Reading
 
 TOLERANCE = 0.05  # of the norm of the wanted change
 
@@ -35,49 +39,45 @@ def probe_series() -> pd.Series:
     return pd.Series(values, pd.date_range("2023-01-01", periods=730))
 
 
-def expected_edit(spec: str, series: pd.Series, covers: bool) -> Edit:
-    """The edit for an annotation such as `season.less factor=0.5 period=7`."""
+def expected_reading(spec: str, timeline: Timeline, covers: bool) -> Reading:
+    """The reading for an annotation such as `season.less factor=0.5 period=7`."""
     label, *pairs = spec.split()
-    given, edit = dict(pair.split("=") for pair in pairs), Edit(*label.split("."))
+    given, reading = dict(pair.split("=") for pair in pairs), Reading(label, "", timeline)
 
-    def position(text: str, inclusive: bool = False) -> int:
-        return int(series.index.searchsorted(text, "right" if inclusive else "left")) if "-" in text else int(text)
+    def moment(text: str, is_end: bool = False) -> int | str | None:
+        return None if not text else text if "-" in text else int(text) - is_end
 
-    mask = np.zeros(len(series), bool)
     if "at" in given:
-        points = tuple(position(text) for text in given["at"].split(","))
-        mask[list(points)] = True
-        edit = replace(edit, place=Place(mask, points))
+        reading.places.append(
+            Phrase(At([moment(text) for text in given["at"].split(",")]), "position", is_moment=True)
+        )
     elif "span" in given:
         start, stop = given["span"].split(":")
-        mask[position(start) if start else None : position(stop, True) if stop else None] = True
-        edit = replace(edit, place=Place(mask, covers=covers))
-    for key, kind, per in (("factor", "times", None), ("size", "units", None), ("slope", "units", 1.0)):
-        if key in given:
-            edit = replace(edit, amount=Amount(kind, float(given[key]), per))
-    return replace(
-        edit,
-        degree=given.get("degree", "")[:1] or None,
-        periods=(float(given["period"]),) if "period" in given else None,
-        width=float(given["width"]) if "width" in given else None,
-        choice=Choice(int(given["count"])) if "count" in given else None,
-        shapes=(given["shape"],) if "shape" in given else None,
-    )
+        reading.places.append(Phrase(Between(moment(start), moment(stop, is_end=True)), "position", covers=covers))
+    for key, unit, per in (("factor", "x", None), ("size", "", None), ("slope", "", Measure(1, "step"))):
+        reading.amounts += [Quantity(float(given[key]), unit, per=per)] if key in given else []
+    reading.periods += [Measure(float(given["period"]))] if "period" in given else []
+    reading.durations += [Measure(float(given["width"]))] if "width" in given else []
+    reading.choices += [Choice(int(given["count"]))] if "count" in given else []
+    reading.degree, reading.shapes = given.get("degree"), [given["shape"]] if "shape" in given else []
+    return reading
 
 
-def wanted_changes(expected: str, series: pd.Series) -> list[np.ndarray]:
+def wanted_changes(expected: str, series: pd.Series, edit: Pipeline) -> list[np.ndarray]:
     """The change for each accepted reading. An annotated span does not say whether an event fills it."""
-    changes, values = [], series.to_numpy()[None]
+    changes, timeline = [], Timeline(len(series), series.index)
     for reading in expected.split(" | "):
         for covers in (False, True)[: 1 + ("span=" in reading)] if reading.strip() != "refuse" else ():
-            edits = [expected_edit(spec, series, covers) for spec in reading.split(" ; ")]
             try:
-                (result,) = apply_edits(
-                    [Job(values, edits, Timeline(len(series), series.index), EditRequest(values, ""))]
-                )
-            except ValueError:
+                steps = [
+                    (step, "")
+                    for spec in reading.split(" ; ")
+                    for step in build(expected_reading(spec, timeline, covers))
+                ]
+                result = edit(series, plan=[step for step, _ in arranged(steps)])["series"] if steps else series
+            except Refusal:
                 continue  # the editor cannot do what was meant, so no answer is right
-            changes.append(result.values[0] - values[0])
+            changes.append((result - series).to_numpy())
     return changes
 
 
@@ -96,12 +96,12 @@ def main() -> None:
         try:
             result = edit(series, instruction=instruction)
             change, said = (result["series"] - series).to_numpy(), result["applied"]
-        except ValueError as error:
-            change, said = None, str(error).partition(" This editor")[0]
+        except Refusal as refusal:
+            change, said = None, refusal.reason
         if expected.strip() == "refuse":
             outcome = "out of scope, refused" if change is None else "out of scope, answered"
         else:
-            wanted = wanted_changes(expected, series)
+            wanted = wanted_changes(expected, series, edit)
             counts["baseline"] += any(not w.any() for w in wanted)
             right = change is not None and any(
                 np.linalg.norm(change - w) <= TOLERANCE * np.linalg.norm(w) for w in wanted

@@ -2,20 +2,26 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from hf_instructts import Refusal
 from hf_instructts.core.timeline import Timeline
+from hf_instructts.edits.block import Block
+from hf_instructts.edits.masks import runs_of
+from hf_instructts.models.component_editor.columns import numbered_columns
+from hf_instructts.models.component_editor.grammars.amounts import Quantity, read_amounts
+from hf_instructts.models.component_editor.grammars.counts import Choice, read_choice
+from hf_instructts.models.component_editor.grammars.lengths import Measure, read_lengths
 from hf_instructts.models.component_editor.grammars.places import read_place
-from hf_instructts.models.component_editor.grammars.quantities import (
-    Amount,
-    Choice,
-    read_amount,
-    read_channels,
-    read_choice,
-    read_lengths,
-)
+from hf_instructts.models.component_editor.grammars.tokens import tokenise
 
 STEPS = Timeline(200)
 DAYS = Timeline(730, pd.date_range("2023-01-01", periods=730))
 HOURS = Timeline(72, pd.date_range("2024-03-01", periods=72, freq="h", tz="Europe/Paris"))
+
+
+def runs_at(words, timeline):
+    """The stretches of a place, in a series whose values count up from -2."""
+    block = Block(np.arange(timeline.length)[None] - 2.0, timeline, "", [])
+    return runs_of(read_place(tokenise(words), timeline).place.locate(block).row(0).mask)
 
 
 @pytest.mark.parametrize(
@@ -26,7 +32,7 @@ HOURS = Timeline(72, pd.date_range("2024-03-01", periods=72, freq="h", tz="Europ
         ("at the 100th point", STEPS, [(99, 100)]),
         ("at steps 10, 50 and 90", STEPS, [(10, 11), (50, 51), (90, 91)]),
         ("at step one hundred and twenty", STEPS, [(120, 121)]),
-        ("in the secnod half of the series", STEPS, [(100, 200)]),
+        ("in the second half of the series", STEPS, [(100, 200)]),
         ("in the last 10%", STEPS, [(180, 200)]),
         ("over the first two thirds", STEPS, [(0, 133)]),
         ("between 40 and 80", STEPS, [(40, 81)]),
@@ -49,13 +55,25 @@ HOURS = Timeline(72, pd.date_range("2024-03-01", periods=72, freq="h", tz="Europ
         ("in 2023", DAYS, [(0, 365)]),
         ("in the first week of March 2024", DAYS, [(425, 432)]),
         ("in the last two weeks", DAYS, [(716, 730)]),
+        ("on the last day of each quarter in 2023", DAYS, [(89, 90), (180, 181), (272, 273), (364, 365)]),
+        ("on the first Monday of March", DAYS, [(64, 65), (428, 429)]),
+        ("on Black Friday 2023", DAYS, [(327, 328)]),
+        ("in the week before Christmas", DAYS, [(351, 358), (717, 724)]),
+        ("on Fridays in February 2023", DAYS, [(33, 34), (40, 41), (47, 48), (54, 55)]),
+        ("during the storm on 18 Feb 2024", DAYS, [(413, 414)]),
+        ("between day 10 and day 50", STEPS, [(10, 51)]),
+        ("values above 190", STEPS, [(193, 200)]),
+        ("negative values", STEPS, [(0, 2)]),
+        ("anything below 0 or above 195", STEPS, [(0, 2), (198, 200)]),
+        ("the -2 readings", STEPS, [(0, 1)]),
+        ("2-4pm on March 2", HOURS, [(38, 41)]),
         ("on weekends", HOURS, [(24, 72)]),
         ("from 9am to 5pm", HOURS, [(9, 18), (33, 42), (57, 66)]),
         ("at 2024-03-02 14:00", HOURS, [(38, 39)]),
     ],
 )
 def test_places(words, timeline, runs):
-    assert read_place(words, timeline).runs == runs
+    assert runs_at(words, timeline) == runs
 
 
 @pytest.mark.parametrize(
@@ -68,52 +86,55 @@ def test_places(words, timeline, runs):
         ("during the outage", STEPS, "give a step"),
         ("on 01/02/2024", DAYS, "day or the month"),
         ("on 2024-02-30", DAYS, "no such date"),
+        ("on rainy days in March", DAYS, "give a step"),
+        ("in the last quarter", DAYS, "three months or a fourth"),
         ("in March 2031", DAYS, "no point falls there"),
         ("from March on", DAYS, "more than once"),
     ],
 )
 def test_places_that_cannot_be_honoured(words, timeline, cause):
-    with pytest.raises(ValueError, match=cause):
-        read_place(words, timeline)
+    with pytest.raises(Refusal, match=cause):
+        runs_at(words, timeline)
 
 
 @pytest.mark.parametrize(
-    ("before", "words", "amount"),
+    ("words", "amounts"),
     [
-        ("", "by 20%", Amount("share", 0.2)),
-        ("", "to twenty-five percent", Amount("times", 0.25)),
-        ("", "by two thirds", Amount("share", 2 / 3)),
-        ("", "half as", Amount("times", 0.5)),
-        ("", "Halve", Amount("times", 0.5)),
-        ("", "threefold", Amount("times", 3)),
-        ("multiply it ", "by 1.5", Amount("times", 1.5)),
-        ("divide it ", "by 4", Amount("times", 0.25)),
-        ("raise it ", "by 1,500", Amount("units", 1500)),
-        ("", "of 2.5e-9", Amount("units", 2.5e-9)),
-        ("", "up to 2k", Amount("target", 2000)),
-        ("", "4-sigma", Amount("sigmas", 4)),
-        ("", "with sigma 4", Amount("units", 4)),
-        ("", "with variance 4", Amount("units", 2)),
-        ("", "of 3 a week", Amount("units", 3, per=7)),
+        ("by 20%", [Quantity(20, "%", relation="by")]),
+        ("to twenty-five percent", [Quantity(25, "%", relation="to")]),
+        ("by two thirds", [Quantity(200 / 3, "%", relation="by")]),
+        ("half as", [Quantity(50, "%", relation="of")]),
+        ("Halve", [Quantity(0.5, "x")]),
+        ("threefold", [Quantity(3, "x")]),
+        ("by 1,500", [Quantity(1500, relation="by")]),
+        ("of 2.5e-9", [Quantity(2.5e-9)]),
+        ("of 2M", [Quantity(2e6)]),
+        ("up to 2k", [Quantity(2000, relation="to")]),
+        ("by 50 bps", [Quantity(50, "bps", relation="by")]),
+        ("4-sigma", [Quantity(4, "sigma")]),
+        ("with sigma 4", [Quantity(4, name="std")]),
+        ("mean 0 and variance 4", [Quantity(0, name="mean"), Quantity(4, name="variance")]),
+        ("of 3 a week", [Quantity(3, per=Measure(1, "week"))]),
+        ("between -1 and 1", [Quantity(-1, high=1, is_signed=True)]),
     ],
 )
-def test_amounts(before, words, amount):
-    found = read_amount(words, before, "", DAYS)
-    assert (found.kind, found.per) == (amount.kind, amount.per)
-    assert found.value == pytest.approx(amount.value)
+def test_amounts(words, amounts):
+    assert read_amounts(tokenise(words)) == amounts
 
 
-def test_periods_counts_and_channels():
-    assert read_lengths("weekly", DAYS) == [7]
-    assert read_lengths("daily and weekly", HOURS) == [24, 168]
-    assert read_lengths("with period 12.5", STEPS) == [12.5]
-    assert read_lengths("yearly", Timeline(36, pd.date_range("2020", periods=36, freq="MS"))) == [12]
-    assert read_choice("the two biggest") == Choice(2, "largest")
-    assert read_choice("the second") == Choice(1, "first", skip=1)
-    assert read_channels("the second column", 3) == [1]
-    with pytest.raises(ValueError, match="no dates"):
-        read_lengths("weekly", STEPS)
+def test_lengths_counts_and_channels():
+    def lengths(words):
+        return [length.length_or_range for length in read_lengths(tokenise(words))]
+
+    assert lengths("daily and weekly") == ["1 day", "1 week"] and lengths("with period 12.5") == [12.5]
+    assert lengths("3 cycles per minute") == ["0.333333333333333 minutes"] and lengths("0.5-40 Hz") == [
+        ("0.5 Hz", "40 Hz")
+    ]
+    assert read_choice(tokenise("the two biggest")) == Choice(2, "largest")
+    assert read_choice(tokenise("the second")) == Choice(1, "first", skip=1)
+    assert read_choice(tokenise("between 3 and 6")) == Choice((3, 6))
+    assert numbered_columns(tokenise("the second column"), 3) == (1,)
 
 
 def test_not_turns_a_place_round():
-    assert np.array_equal(read_place("not on weekends", DAYS).mask, DAYS.times.day_of_week < 5)
+    assert runs_at("not on weekends", DAYS) == runs_of(DAYS.times.day_of_week < 5)

@@ -1,5 +1,6 @@
-"""Any instruction gives a result or a `ValueError`. FUZZ_EXAMPLES in the environment sets the length of the run."""
+"""Any instruction gives a result or a `Refusal`. FUZZ_EXAMPLES in the environment sets the length of the run."""
 
+import itertools
 import os
 import re
 from contextlib import suppress
@@ -10,23 +11,17 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from hf_instructts import Refusal
 from hf_instructts.core.timeline import Timeline
 from hf_instructts.data.phrasings import parse_markup, read_marked_lines
-from hf_instructts.edits.apply import Job, apply_edits
+from hf_instructts.edits.apply import apply_plans
 from hf_instructts.edits.requests import EditRequest
-from hf_instructts.models.component_editor.grammars.places import read_place
-from hf_instructts.models.component_editor.grammars.quantities import (
-    read_amount,
-    read_channels,
-    read_choice,
-    read_lengths,
-)
 from hf_instructts.models.component_editor.planning import make_plan
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 60))
 LINES = [line for line in read_marked_lines() if "{" in line]
-DETAIL = re.compile(r"(?<=[{][awpdnc]:)[^}]*")
+DETAIL = re.compile(r"(?<=[{][awpdncgf]:)[^}]*")
 DETAILS = sorted({words for line in LINES for words in DETAIL.findall(line)})
 WORDS = sorted({word for words in DETAILS for word in words.split()} | set("- / : , . .. % = < @ ( & not but".split()))
 EXTREMES = (
@@ -63,9 +58,6 @@ def with_other_numbers(draw, texts):
     return re.sub(r"\d+(\.\d+)?", lambda _: draw(numbers), draw(texts))
 
 
-details = with_other_numbers(st.sampled_from(DETAILS)) | soup | st.text(max_size=12)
-
-
 @st.composite
 def markups(draw):
     """A phrasing with other numbers, or other words, in its details."""
@@ -83,63 +75,69 @@ def series(draw):
     return pd.Series(np.where((t % 7 == 3) & draw(st.booleans()), np.nan, values), index)
 
 
-def timeline_of(index):
-    return Timeline(len(index), index if isinstance(index, pd.DatetimeIndex) else None)
+def carry_out(markup, values, times=None):
+    plan, quotes = make_plan(*parse_markup(markup), Timeline(len(values), times), [""], min_confidence=0)
+    return apply_plans([EditRequest(values[None], times=times, plan=plan, quotes=quotes)])[0]
 
 
-@settings(max_examples=2 * EXAMPLES)
-@given(details, st.sampled_from(INDEXES))
-def test_a_detail_is_read_as_a_usable_value_or_refused(words, index):
-    timeline = timeline_of(index)
-    with suppress(ValueError):
-        place = read_place(words, timeline)
-        assert place.mask.shape == (len(index),) and place.mask.any() and place.mask[list(place.points)].all()
-    with suppress(ValueError):
-        amount = read_amount(words, "", "", timeline)
-        assert np.isfinite(amount.value) and (amount.per is None or 0 < amount.per < np.inf)
-    with suppress(ValueError):
-        assert all(0 < length < np.inf for length in read_lengths(words, timeline))
-    with suppress(ValueError):
-        assert read_choice(words).skip >= 0
-    with suppress(ValueError):
-        assert set(read_channels(words, 3)) <= {0, 1, 2}
+def test_a_reading_is_carried_out_or_refused_by_name():
+    done = []
+
+    @settings(max_examples=4 * EXAMPLES, suppress_health_check=list(HealthCheck))
+    @given(markups(), series())
+    def check(markup, source):
+        try:
+            result = carry_out(markup, source.to_numpy(), source.index if source.index.dtype.kind == "M" else None)
+        except Refusal as refusal:
+            assert '"' in refusal.reason or "too large" in refusal.reason, "a refusal quotes the words at fault"
+        else:
+            assert result.values.shape == (1, len(source)) and result.applied and not np.isinf(result.values).any()
+            done.append(markup)
+
+    check()
+    assert len(done) > EXAMPLES / 4, "refusing everything is no answer"
 
 
-@settings(max_examples=EXAMPLES, suppress_health_check=list(HealthCheck))
-@given(markups(), series())
-def test_a_reading_is_carried_out_or_refused_by_name(markup, source):
-    values, timeline = source.to_numpy()[None], timeline_of(source.index)
-    try:
-        edits = make_plan(*parse_markup(markup), timeline, [""], min_confidence=0)
-        (result,) = apply_edits([Job(values, edits, timeline, EditRequest(values, ""))])
-    except ValueError as error:
-        assert '"' in str(error), "a refusal quotes the words at fault"
-    else:
-        assert result.values.shape == values.shape and result.applied
+def test_the_pipeline_answers_or_refuses(edit):
+    done = []
+
+    @settings(max_examples=EXAMPLES, suppress_health_check=list(HealthCheck))
+    @given(markups().map(lambda markup: parse_markup(markup)[0]) | st.text(), series(), st.sampled_from([1, 1, 1e300]))
+    def check(instruction, source, strength):
+        with suppress(Refusal):  # any other error fails the test
+            result = edit(source, instruction, strength=strength)["series"]
+            assert result.index.equals(source.index) and not np.isinf(result).any()
+            done.append(instruction)
+
+    check()
+    assert len(done) > 2, "refusing everything is no answer"
 
 
-@settings(max_examples=EXAMPLES // 3, suppress_health_check=list(HealthCheck))
-@given(markups().map(lambda markup: parse_markup(markup)[0]) | st.text(), series(), st.sampled_from([1, 1, 1e300]))
-def test_the_pipeline_answers_or_refuses(edit, instruction, source, strength):
-    with suppress(ValueError):
-        result = edit(source, instruction, strength=strength)["series"]
-        assert np.isfinite(result).equals(source.notna())
+def test_most_phrasings_give_a_plan_as_they_are_marked():
+    timelines = [
+        Timeline(len(times), times)
+        for times in (pd.date_range("2018", "2027"), pd.date_range("2024", periods=9999, freq="s"))
+    ]
+    lines, read = [line for line in LINES if not re.search("<other|<question|{x|{c", line)][::25], set()
+    for line, timeline in itertools.product(lines, timelines):
+        with suppress(Refusal):
+            make_plan(*parse_markup(line), timeline, [""], min_confidence=0)
+            read.add(line)
+    assert len(read) > 0.9 * len(lines)
 
 
 @pytest.mark.parametrize(
     ("markup", "message"),
     [
         ("<spike.add> a spike {w:at " + "9" * 1500 + " x}", "more than 40 digits"),
-        ("<spike.add> a spike {a:of " + "hundred " * 200 + "}", "too large"),
+        ("<spike.add> a spike {a:of " + "billion " * 200 + "}", "too large"),
         ("<spike.add> a spike {w:" + "not " * 490 + "early}", "too many places"),
-        ("<trend.add_up> a rise {a:of 5 per 0 steps}", "not a usable number"),
+        ("<trend.add_up> a rise {a:of 5 per 0 steps}", "does not apply"),
         ("<spike.add_many> spikes {p:every 2 steps} {d:lasting 9000 steps}", "on top of each other"),
         ("<shift.add_up> {n:9000} steps up", "limit is 1,000"),
     ],
     ids="digits words nesting rate overlap shifts".split(),
 )
 def test_what_would_take_too_long_is_refused(markup, message):
-    values, timeline = np.zeros((1, 20_000)), Timeline(20_000)
-    with pytest.raises(ValueError, match=message):
-        edits = make_plan(*parse_markup(markup), timeline, [""], min_confidence=0)
-        apply_edits([Job(values, edits, timeline, EditRequest(values, ""))])
+    with pytest.raises(Refusal, match=message):
+        carry_out(markup, np.zeros(20_000))

@@ -117,7 +117,7 @@ def test_a_named_column_is_the_only_one_edited(edit, values):
 
 @pytest.mark.parametrize(
     "instruction",
-    ["Remove the noise from pressure.", "Detrend humidty.", "Add noise to the dewpoint column.", "Smooth sensor_7."],
+    ["Remove the noise from pressure.", "Detrend windspeed.", "Add noise to the dewpoint column.", "Smooth sensor_7."],
 )
 def test_a_name_that_is_no_column_is_refused(edit, values, instruction):
     frame = pd.DataFrame({"temperature": values, "humidity": values[::-1]})
@@ -185,9 +185,9 @@ def test_generation_from_text_alone(edit):
 @pytest.mark.parametrize(
     ("instruction", "message"),
     [
-        ("Forecast next week.", "can add, remove, strengthen or weaken"),
-        ("Add an episode of atrial fibrillation.", "can add, remove"),
-        ("purple monkey dishwasher", "can add, remove"),
+        ("Forecast next week.", "To forecast, use"),
+        ("Add an episode of atrial fibrillation.", "Say what should happen to the numbers"),
+        ("purple monkey dishwasher", "Say what should happen to the numbers"),
         ("Remove the trend and email the result to Sam.", "email the result to Sam"),
         ("Add a spike at step 5000.", "at step 5000.*steps 0 to 399"),
         ("Remove the noise during the outage.", "during the outage"),

@@ -19,6 +19,7 @@ from .runs.card import build_model_card
 
 COMMAND = "instructts train ready_editor"
 _SHORTEST_ROW = 48
+_JOBS_WEIGHT = 7
 _USAGE = """
 import hf_instructts
 from transformers import pipeline
@@ -36,6 +37,9 @@ class ReadyEditorArguments(RunArguments):
         default=InstructTSComponentEditorConfig.text_encoder, metadata={"help": "A BERT-style sentence encoder."}
     )
     adapter_rank: int = field(default=InstructTSComponentEditorConfig.adapter_rank, metadata={"help": "LoRA rank."})
+    warm_start: str | None = field(
+        default=None, metadata={"help": "A ready editor to go on from. Labels and roles that it lacks start afresh."}
+    )
     max_steps: int = 3000
     per_device_train_batch_size: int = 256
     learning_rate: float = 3e-3
@@ -48,7 +52,7 @@ class Instructions(torch.utils.data.Dataset):
 
     def __init__(self, model: InstructTSComponentEditor, lines: list[str], size: int, seed: int) -> None:
         self.config, self.tokenizer, self.size, self.seed = model.config, model.tokenizer, size, seed
-        known = set(" ".join(line for line in lines if "<other>" not in line).lower().split())
+        known = set(" ".join(line for line in lines if "<other" not in line).lower().split())
         words = sorted(word for word in self.tokenizer.get_vocab() if word.isascii() and word.isalpha())
         self.mixer = Mixer(lines, [word for word in words if word not in known])
 
@@ -96,6 +100,28 @@ def common_words(lines: list[str]) -> str:
     return " ".join(word for word, count in counts.most_common() if count >= 5)
 
 
+@torch.no_grad()
+def warm_start(model: InstructTSComponentEditor, source: InstructTSComponentEditor) -> None:
+    """Take over another ready editor's adapter, and the outputs that both have."""
+    model.updates.load_state_dict(source.updates.state_dict())
+    known = {name: row for row, name in enumerate(_output_names(source.config))}
+    for row, name in enumerate(_output_names(model.config)):
+        if name in known:
+            model.head.weight[row], model.head.bias[row] = (
+                source.head.weight[known[name]],
+                source.head.bias[known[name]],
+            )
+
+
+def _output_names(config: InstructTSComponentEditorConfig) -> list[str]:
+    return [*config.clause_labels, *(f"role {role}" for role in config.word_roles), "starts", "shared"]
+
+
+def weighted_lines() -> list[str]:
+    """The phrasings, with those that were written from users' jobs repeated, since they are fewer and matter more."""
+    return read_marked_lines() + read_marked_lines("jobs_*") * (_JOBS_WEIGHT - 1)
+
+
 def train_ready_editor(model: InstructTSComponentEditor, args: RunArguments, lines: list[str]) -> float:
     """Train `model` in place on variations of the marked-up `lines`, and return the mean loss."""
     size = args.max_steps * args.train_batch_size * args.gradient_accumulation_steps * args.world_size
@@ -122,7 +148,9 @@ def main(argv: list[str] | None = None) -> None:
         **sizes,
     )
     model = InstructTSComponentEditor(config)
-    metrics = {"train": {"loss": train_ready_editor(model, args, lines)}}
+    if args.warm_start:
+        warm_start(model, InstructTSComponentEditor.from_pretrained(args.warm_start))
+    metrics = {"train": {"loss": train_ready_editor(model, args, weighted_lines())}}
     card = build_model_card(
         args,
         command=COMMAND,

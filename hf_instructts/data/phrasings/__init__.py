@@ -9,14 +9,17 @@ from ...models.component_editor.clauses import Clause, Detail
 if TYPE_CHECKING:
     from datasets import DatasetDict
 
-LABEL = re.compile(r"<([a-z]+\.[a-z_]+|other|context)>\s*")
+LABEL = re.compile(r"<([a-z]+\.[a-z_]+|other|context|question)>\s*")
 DETAIL = re.compile(r"\{([a-z]+)(\*?):([^{}]*)\}")
+# The markup's short names of roles.
+_ROLES = dict(a="amount", s="small", l="large", w="place", p="period", d="duration", n="count", c="channel")
+_ROLES |= dict(g="course", f="source", x="unknown")
 
 
-def read_marked_lines() -> list[str]:
-    """Every phrasing in its markup, each starting with a `<label>`."""
+def read_marked_lines(files: str = "*") -> list[str]:
+    """The phrasings of the files with that pattern, in their markup, each starting with a `<label>`."""
     lines = []
-    for path in sorted(Path(__file__).parent.glob("*.txt")):
+    for path in sorted(Path(__file__).parent.glob(f"{files}.txt")):
         heading = ""
         for line in filter(None, map(str.strip, path.read_text(encoding="utf-8").splitlines())):
             if line.startswith("## "):
@@ -34,7 +37,9 @@ def parse_markup(line: str) -> tuple[str, list[Clause]]:
         start, details, done = len(text), [], 0
         for match in DETAIL.finditer(marked):
             text += marked[done : match.start()]
-            details.append(Detail(match[1], len(text), len(text) + len(match[3]), bool(match[2])))
+            details.append(
+                Detail(_ROLES.get(match[1], match[1]), len(text), len(text) + len(match[3]), bool(match[2]))
+            )
             text, done = text + match[3], match.end()
         text += marked[done:]
         clauses.append(Clause(label, start, len(text), tuple(details)))

@@ -26,6 +26,7 @@ def _any_of(words: list[str]) -> re.Pattern:
 _NOUNS = {part: _any_of(nouns[:1] if part == "trend" else nouns[:2]) for part, nouns in _LEXICON["nouns"].items()}
 _VERBS = {action: _any_of(verbs[:4]) for action, verbs in _LEXICON["verbs"].items()}
 _SUBJECTS = _any_of(_LEXICON["subjects"])
+_COLUMNS = re.compile(r"\b(?:[a-z]+_[a-z\d]+|AAPL|MSFT|sales|revenue|sessions)\b(?![^{<]*[}>])")
 
 
 class Mixer:
@@ -39,8 +40,11 @@ class Mixer:
     def __init__(self, lines: list[str], words: list[str]) -> None:
         self.words = words
         self.lines = lines
-        self.edits = [line for line in lines if "<other>" not in line]
-        self.places = ["early on"] + [text for role, _, text in DETAIL.findall("\n".join(lines)) if role == "w"]
+        self.edits = [line for line in lines if "<other" not in line and "<question>" not in line]
+        details = DETAIL.findall("\n".join(lines))
+        self.places = ["early on"] + [text for role, _, text in details if role == "w"]
+        self.placed = [text for text in self.places if _PREPOSITION.match(text)] or ["in March"]
+        self.qualifiers = [text for role, _, text in details if role == "x" and " " in text] or ["on rainy days"]
 
     def draw(self, rng: random.Random) -> str:
         """One instruction in the phrasings' markup."""
@@ -75,14 +79,22 @@ class Mixer:
         pieces = LABEL.split(self._command(rng) if kind < 0.1 else rng.choice(lines))
         labels, texts = pieces[1::2], pieces[2::2]
         texts = [self._reword(label, text, rng) for label, text in zip(labels, texts, strict=True)]
-        if len(labels) == 1 and "." in labels[0] and "{w" not in texts[0] and rng.random() < 0.12:
-            place = f"{{w:{_place(rng)}}}"
+        is_one_edit = len(labels) == 1 and "." in labels[0] and not labels[0].startswith("other")
+        if is_one_edit and "{w" not in texts[0] and rng.random() < 0.12:
+            place = f"{{w:{self._place(rng)}}}"
             texts[0] = f"{place}, {texts[0]}" if rng.random() < 0.25 else f"{texts[0].rstrip('.?! ')} {place}"
+        if is_one_edit and rng.random() < 0.015:
+            texts[0] = f"{texts[0].rstrip('.?! ')} {{x:{rng.choice(self.qualifiers)}}}"
         if rng.random() < 0.07 and labels[0] != "context":
             texts[0] = rng.choice(_LEXICON["openers"]) + texts[0]
         if rng.random() < 0.05:
             texts[-1] = texts[-1].rstrip(".?! ") + rng.choice(_LEXICON["closers"])
         return "".join(f"<{label}> {text}" for label, text in zip(labels, texts, strict=True))
+
+    def _column_name(self, rng: random.Random) -> str:
+        ticker = "".join(rng.choices(string.ascii_uppercase, k=rng.randint(2, 4)))
+        noun = rng.choice(_LEXICON["quantities"]).replace(" ", "_")
+        return rng.choice([ticker, noun, noun, f"{noun}_{rng.choice(self.words)[:4]}", f"{noun}_{rng.randint(1, 9)}"])
 
     def _nonsense(self, rng: random.Random) -> str:
         letters = rng.choice([string.ascii_lowercase, *_KEY_ROWS, string.digits + string.punctuation[:12]])
@@ -112,7 +124,8 @@ class Mixer:
         verb = action.partition("_")[0]
         if verb in _VERBS and rng.random() < 0.3:
             text = _VERBS[verb].sub(rng.choice(_LEXICON["verbs"][verb]), text)
-        quantity = rng.choice(_LEXICON["quantities"])
+        quantity = rng.choice(_LEXICON["quantities"]) if rng.random() < 0.7 else self._column_name(rng)
+        text = _COLUMNS.sub(lambda old: self._column_name(rng) if rng.random() < 0.35 else old[0], text)
         if rng.random() < 0.4:
             text = _SUBJECTS.sub(
                 rng.choice([*_LEXICON["subjects"], quantity, f"the {quantity}"] + [quantity] * 4), text
@@ -123,10 +136,12 @@ class Mixer:
             )
         return DETAIL.sub(lambda match: f"{{{match[1]}{match[2]}:{self._detail(match[1], match[3], rng)}}}", text)
 
+    def _place(self, rng: random.Random) -> str:
+        return rng.choice(self.placed) if rng.random() < 0.6 else _place(rng)
+
     def _detail(self, role: str, text: str, rng: random.Random) -> str:
         if role == "w" and _PREPOSITION.match(text) and rng.random() < 0.4:
-            other = rng.choice(self.places)
-            return other if _PREPOSITION.match(other) and rng.random() < 0.4 else _place(rng)
+            return self._place(rng)
         if role in ("s", "l") and text in _LEXICON["degrees"][role] and rng.random() < 0.5:
             return rng.choice(_LEXICON["degrees"][role])
         return re.sub(r"\d+(\.\d+)?", lambda match: _similar_number(match[0], rng), text)

@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 from scipy.special import log_expit, log_softmax
 
-from ...edits.edit import EVENTS
+from .configuration_component_editor import EVENTS
 
 # Readings that change a series in the same direction. Doubt among them is no reason to refuse.
 _ALIKE = [
@@ -15,6 +15,8 @@ _ALIKE = [
     {"trend.add", "trend.add_up", "trend.have_up"},
     {"trend.add_down", "trend.have_down"},
     {"season.add", "season.have"},
+    {"values.cap", "values.floor", "values.clip"},
+    {"other", "other.resample", "other.forecast", "other.crop"},
     {"shift.add", "shift.add_up", "shift.have_up", "level.up"},
     {"shift.add_down", "shift.have_down", "level.down"},
     *({f"{part}.add", f"{part}.add_many", f"{part}.have"} for part in EVENTS),
@@ -46,6 +48,7 @@ class Clause:
     stop: int
     details: tuple[Detail, ...] = ()
     confidence: float = 1.0
+    rival: str = "other"  # the likeliest label that would do something else
 
 
 def decode_clauses(
@@ -77,7 +80,9 @@ def decode_clauses(
                 margin = min(margin, abs(sharing))
         harmless = _same_effect(label, chosen[max(index - 1, 0) : index] + chosen[index + 1 : index + 2])
         confidence = float(probabilities[index, [name in harmless for name in labels]].sum())
-        clauses.append(Clause(label, int(words[first, 0]), int(words[last - 1, 1]), tuple(details), confidence))
+        rival = next(labels[best] for best in np.argsort(-probabilities[index]) if labels[best] not in harmless)
+        start, stop = int(words[first, 0]), int(words[last - 1, 1])
+        clauses.append(Clause(label, start, stop, tuple(details), confidence, rival))
     return clauses, margin
 
 

@@ -1,15 +1,17 @@
 """Configuration of the ready editor."""
 
 from dataclasses import field
+from typing import Any
 
 from ...core.base import InstructTSConfig
-from ...edits.edit import EVENTS
+from ...core.migrations import migrate_roles
 
+EVENTS = ("spike", "dip", "outlier")  # the parts that are brief events
 _SCALINGS = "remove more less"
 _EVENT_ACTIONS = f"add add_many have {_SCALINGS} fewer keep"
 _ACTIONS = {
     "trend": f"add add_up add_down have_up have_down {_SCALINGS} reverse bend straighten keep only",
-    "season": f"add have {_SCALINGS} reverse keep only",
+    "season": f"add have {_SCALINGS} reverse keep only delay advance faster slower retime",
     "shift": f"add add_up add_down have_up have_down {_SCALINGS} reverse keep",
     **dict.fromkeys(EVENTS, _EVENT_ACTIONS),
     "peak": "more less",
@@ -17,15 +19,41 @@ _ACTIONS = {
     "noise": f"add have {_SCALINGS} low smooth keep only",
     "level": "up down keep",
     "swing": "more less",
-    "all": "keep nonnegative",
+    "all": "keep nonnegative negative",
+    "total": "keep",
+    "values": "set blank repair cap floor clip round profile",
+    "gaps": "fill",
+    "rescale": "target center standardise minmax share",
+    "transform": "log exp sqrt abs invert difference returns cumulate convert drawdown flag",
+    "columns": "add subtract multiply divide set",
+    "filter": "rolling exponential savgol hampel lowpass highpass bandpass notch",
+    "time": "delay advance reverse warp shuffle copy move",
+    "growth": "up down",
+    "fault": "stuck",
+    "other": "resample forecast crop",
 }
+# The phrasings' README says what each label and role means.
 LABELS = [
     "other",
     "context",
+    "question",
     *(f"{part}.{action}" for part, actions in _ACTIONS.items() for action in actions.split()),
 ]
 SHAPES = ["linear", "curved", "easing", "square", "saw", "triangle", "prop", "red"]
-ROLES = ["", "a", "s", "l", "w", "p", "d", "n", "c", *SHAPES]
+DETAILS = [
+    "amount",
+    "small",
+    "large",
+    "place",
+    "period",
+    "duration",
+    "count",
+    "channel",
+    "course",
+    "source",
+    "unknown",
+]
+ROLES = ["", *DETAILS, *SHAPES]
 
 
 class InstructTSComponentEditorConfig(InstructTSConfig):
@@ -56,3 +84,7 @@ class InstructTSComponentEditorConfig(InstructTSConfig):
     common_words: str = ""
     clause_labels: list[str] = field(default_factory=LABELS.copy)
     word_roles: list[str] = field(default_factory=ROLES.copy)
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        self.word_roles = migrate_roles(self.word_roles)
+        super().__post_init__(**kwargs)

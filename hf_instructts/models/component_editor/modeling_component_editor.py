@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,16 +17,14 @@ from ...core.base import InstructTSPreTrainedModel
 from ...core.caches import Memo, Once
 from ...core.errors import Refusal
 from ...core.pretrained import load_model, load_tokenizer
-from ...core.timeline import Timeline
-from ...edits.apply import Job, apply_edits
-from ...edits.edit import Edit
+from ...core.timeline import Timelines
+from ...edits.apply import apply_plans, start_values
 from ...edits.requests import EditRequest, EditResult
 from .clauses import Clause, decode_clauses
 from .configuration_component_editor import InstructTSComponentEditorConfig
-from .grammars.numbers import slips
-from .planning import make_plan, without_permission
+from .planning import make_plan
+from .spelling import mend
 
-DEFAULT_LENGTH = 200
 _REMEMBERED_INSTRUCTIONS = 4096
 _TOKENS_AT_ONCE = 1024
 _CLOSE_CALL = 2e-3  # a hundred times what the size of a batch can do to a score
@@ -177,8 +176,8 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
     def _read_new(self, texts: list[str]) -> dict[str, list[Clause]]:
         """Read instructions, together where they have the same number of tokens."""
         words = [list(_WORD.finditer(text)) for text in texts]
-        mended = [[self._mend(word[0]) for word in found] for found in words]
-        tokens = self.tokenizer(mended, is_split_into_words=True, verbose=False)
+        split = [[word[0] for word in found] for found in words]
+        tokens = self.tokenizer(split, is_split_into_words=True, verbose=False)
         limit, by_count, readings = self._encoder.network.config.max_position_embeddings, defaultdict(list), {}
         for index, ids in enumerate(tokens["input_ids"]):
             if len(ids) > limit:
@@ -205,29 +204,32 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
         clauses, margin = decode_clauses(scores, spans, self.config.clause_labels, self.config.word_roles)
         return clauses, min(margin, *(abs(clause.confidence - self.config.min_confidence) for clause in clauses))
 
-    def _mend(self, word: str) -> str:
-        """The common word that an unknown word is one slip away from, best one of its length; or the word itself."""
-        word, ranks = word.lower(), self._word_ranks
-        if not 3 < len(word) < 20 or word in ranks or self.tokenizer.backend_tokenizer.token_to_id(word) is not None:
-            return word
-        return min(slips(word) & ranks.keys(), key=lambda known: (len(known) != len(word), ranks[known]), default=word)
+    def _mended(self, instruction: str, names: Sequence[str]) -> str:
+        """The instruction without typos. Words of the tokenizer and of the columns' names are none."""
+        own, vocabulary = " ".join(names).lower(), self.tokenizer.backend_tokenizer
+        return mend(
+            instruction, self._word_ranks, lambda word: word in own or vocabulary.token_to_id(word) is not None
+        )
 
     def edit(self, requests: list[EditRequest]) -> list[EditResult]:
         """Carry out each request, or raise a `Refusal` that names what cannot be done."""
-        texts = {request.instruction: without_permission(request.instruction) for request in requests}
-        readings = self._readings.get(texts.values(), self._read_new)
-        timelines: dict[tuple, Timeline] = {}
-        plans: dict[tuple, list[Edit]] = {}
-        jobs = []
+        timelines, keys = Timelines(), []
         for request in requests:
-            values = np.zeros((1, request.length or DEFAULT_LENGTH)) if request.values is None else request.values
-            times, text, names = request.times, texts[request.instruction], request.names or [""] * len(values)
-            dates = None if times is None else (str(times.dtype), times.asi8.tobytes())
-            timeline = timelines.setdefault((values.shape[1], dates), Timeline(values.shape[1], times))
-            if (key := (request.instruction, timeline, *names)) not in plans:
-                plans[key] = make_plan(
-                    text, readings[text], timeline, names, self.config.min_confidence, self._word_ranks
-                )
-                plans[key] += [Edit("all", "negative")] * (text != request.instruction)
-            jobs.append(Job(values, plans[key], timeline, request))
-        return apply_edits(jobs)
+            channels, length = start_values(request).shape
+            keys.append(
+                (request.instruction, tuple(request.names or [""] * channels), timelines.get(length, request.times))
+            )
+        texts = {key: self._mended(*key) for key in dict.fromkeys(key[:2] for key in keys)}
+        readings = self._readings.get(texts.values(), self._read_new)
+        plans = {}
+        for instruction, names, timeline in dict.fromkeys(keys):
+            text = texts[instruction, names]
+            plan, quotes = make_plan(
+                text, readings[text], timeline, names, self.config.min_confidence, self._word_ranks
+            )
+            plans[instruction, names, timeline] = plan, quotes
+        planned = [
+            replace(request, plan=plans[key][0], quotes=plans[key][1])
+            for request, key in zip(requests, keys, strict=True)
+        ]
+        return apply_plans(planned, timelines)

@@ -1,1 +1,1 @@
-"""The words that the network marked as a number, a date, a place or a name, as exact values."""
+"""Grammars turn the words that the network marked into exact values. Each must account for every one of its words."""

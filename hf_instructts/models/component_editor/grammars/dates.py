@@ -1,104 +1,179 @@
-"""Dates, months, weekdays and hours in an instruction, as positions of a dated series."""
+"""Dates and times as far as words give them: "June", "the 3rd", "5pm", "3 June 2024 at 17:00"."""
 
+import calendar
 import re
-
-import numpy as np
-import pandas as pd
+from dataclasses import dataclass, replace
+from typing import Any
 
 from ....core.errors import Refusal
-from ....core.timeline import DAY, Timeline
+from ....edits import At, Calendar, Hours
+from ....edits.places.base import Place
+from ....edits.places.calendar import WEEKDAYS, Weekday
+from .parser import Rule
 
 _MONTH_NAMES = "january february march april may june july august september october november december".split()
-_MONTHS = {name[:size]: n for n, name in enumerate(_MONTH_NAMES, 1) for size in (3, None)} | {"sept": 9}
-_DAY_NAMES = "monday tuesday wednesday thursday friday saturday sunday".split()
-_WEEKDAYS = {name + s: [n] for n, name in enumerate(_DAY_NAMES) for s in ("", "s")}
-_WEEKDAYS |= {"weekend": [5, 6], "weekends": [5, 6], "weekday": [0, 1, 2, 3, 4], "weekdays": [0, 1, 2, 3, 4]}
-# Meteorological seasons of the northern hemisphere.
-_MONTH_SETS = {
-    "winter": [12, 1, 2],
-    "spring": [3, 4, 5],
-    "summer": [6, 7, 8],
-    "autumn": [9, 10, 11],
-    "fall": [9, 10, 11],
+MONTHS = {name[:size]: n for n, name in enumerate(_MONTH_NAMES, 1) for size in (3, None)} | {"sept": 9}
+DAYS: dict[str, tuple[Weekday, ...]] = {name + s: (name,) for name in WEEKDAYS for s in ("", "s")}
+DAYS |= {
+    name[:size]: (name,)
+    for name in WEEKDAYS
+    for size in (3, 4 + (name == "thursday"))
+    if name[:size] not in ("mond", "sund", "frid")
 }
-_MONTH_SETS |= {f"q{n + 1}": [3 * n + 1, 3 * n + 2, 3 * n + 3] for n in range(4)}
-_MONTH_SETS |= {name: [month] for name, month in _MONTHS.items()}
-_HOURS = {"morning": (6, 12), "afternoon": (12, 18), "evening": (18, 22), "night": (22, 6), "overnight": (22, 6)}
-_HOLIDAYS = {"christmas": "25 december", "christmas day": "25 december", "new year's day": "1 january"}
-_MONTH = "|".join(_MONTHS)
-_TIME = r"(?:\d\d?:\d\d(?: ?[ap]m)?|\d\d? ?[ap]m|noon|midday|midnight)"
-CALENDAR_WORDS = {*_MONTH_SETS, *_WEEKDAYS, *_HOURS, "christmas", "noon", "midday", "midnight"}
+DAYS |= dict.fromkeys(("weekend", "weekends"), WEEKDAYS[5:]) | dict.fromkeys(
+    "weekday weekdays workday workdays".split(), WEEKDAYS[:5]
+)
+# Meteorological seasons of the northern hemisphere, as their first and last months.
+SEASONS = {"winter": (12, 2), "spring": (3, 5), "summer": (6, 8), "autumn": (9, 11), "fall": (9, 11)}
+SEASONS |= {f"{name}s": months for name, months in SEASONS.items() if name != "fall"}
+DATE_WORDS: dict[str, Any] = {word + s: ("MONTH", month) for word, month in MONTHS.items() for s in ("", "s")}
+DATE_WORDS |= {word: ("DAYS", days) for word, days in DAYS.items()}
+YEARS = range(1000, 3000)
 
 
-def read_calendar(text: str, timeline: Timeline) -> np.ndarray | None:
-    """The `(time,)` mask of normalised words such as "1 march 2024", "july" or "weekends"; `None` for other words.
+@dataclass(frozen=True)
+class Date:
+    """What is known of a date. `last_month` ends a run of months, such as a quarter. `time` is in seconds."""
 
-    Words without a year match in every year.
-    """
-    for holiday, date in _HOLIDAYS.items():
-        text = re.sub(rf"^{holiday}(?=$| \d)", date, text)
-    text = re.sub(r"^([1-4])th quarter (?:of )?(?=\d{4})", r"q\1 ", text.replace(",", ""))
-    text = re.sub(r"^(?:month of|year|calendar year) (?=[a-z]|\d{4})|(?<=[a-z]) month$", "", text)
-    if match := re.fullmatch(r"(\d\d?)[/.-](\d\d?)[/.-](\d{4})", text):
-        month, larger = sorted(map(int, match.groups()[:2]))
-        if larger <= 12 and larger != month:
-            raise Refusal("the day or the month could be first; write it as 2024-03-01")
-        text = f"{match[3]}-{month}-{larger}"
-    if re.fullmatch(r"\d{4}[/-]\d\d?([/-]\d\d?([ t](at )?\d\d?:\d\d(:\d\d)?)?)?", text):
-        return _during(text.replace("at ", "").upper(), timeline)
-    year = re.search(r"(?:^|(?<=[a-z\d]) (?:of )?)(\d{4})$|^(\d{4})[ -]?(?=[a-z])", text)
-    rest = (text[: year.start()] + text[year.end() :]).strip() if year else text
-    day = re.fullmatch(rf"(\d\d?)(?:th)? (?:of )?({_MONTH})|({_MONTH})\.? (\d\d?)(?:th)?", rest)
-    if year and not rest:
-        # A bare number is a year only on a dated series that has it.
-        has_year = timeline.times is not None and timeline.clock[0].year <= int(text) <= timeline.clock[-1].year
-        return _during(text, timeline) if has_year else None
-    if day and year:
-        return _during(f"{year[1] or year[2]}-{_MONTHS[day[2] or day[3]]}-{day[1] or day[4]}", timeline)
-    if day:
-        mask = (timeline.clock.month == _MONTHS[day[2] or day[3]]) & (timeline.clock.day == int(day[1] or day[4]))
-    elif rest in _MONTH_SETS or rest.removesuffix("s") in _MONTH_SETS:
-        mask = timeline.clock.month.isin(_MONTH_SETS.get(rest) or _MONTH_SETS[rest[:-1]])
-    elif rest in _WEEKDAYS:
-        mask = timeline.clock.day_of_week.isin(_WEEKDAYS[rest])
-    elif rest.removesuffix("s") in _HOURS:
-        start, stop = _HOURS[rest.removesuffix("s")]
-        mask = _between_hours(start, stop - 1e-6, timeline)
-    elif re.fullmatch(_TIME, rest):
-        mask = _between_hours(_hour(rest), _hour(rest) + 0.999 / 60, timeline)
-    else:
+    year: int | None = None
+    month: int | None = None
+    day: int | None = None
+    time: float | None = None
+    last_month: int | None = None
+
+    def joined(self, other: "Date") -> "Date | None":
+        """Both as one date, if they give different fields."""
+        mine, theirs = (
+            {name: value for name, value in vars(date).items() if value is not None} for date in (self, other)
+        )
+        is_apart = (
+            self.month is None and other.month is None and None not in (self.year or other.year, self.day or other.day)
+        )
+        return None if mine.keys() & theirs.keys() or is_apart else Date(**mine, **theirs)
+
+    def completed(self, other: "Date", is_first: bool) -> "Date":
+        """With the larger fields that the other end of a range gives, as in "1 to 15 March 2024"."""
+        date = self
+        if date.time is not None and not (date.day or date.month or date.year) and other.day and not is_first:
+            date = replace(date, day=other.day)
+        if date.day and not date.month:
+            date = replace(date, month=other.month)
+        if date.month and not date.year and other.year and other.month:
+            wraps = date.month > other.month if is_first else date.month < other.month
+            date = replace(date, year=other.year + wraps * (-1 if is_first else 1))
+        return date
+
+    def place(self) -> Place:
+        """The date itself if it has a year, and else its every return."""
+        if self.day and self.month and self.day > calendar.monthrange(self.year or 2000, self.month)[1]:
+            raise Refusal("there is no such date")
+        if self.year and not self.last_month and (self.day or self.time is None):
+            text = "-".join(f"{field:02}" for field in (self.year, self.month, self.day) if field)
+            return At(moments=(text if self.time is None else f"{text} {clock_text(self.time, with_seconds=True)}",))
+        months = cycle(self.month, self.last_month or self.month, 12) if self.month else ()
+        days = Calendar(years=(self.year,) if self.year else (), months=months, days=(self.day,) if self.day else ())
+        if self.time is None:
+            return days
+        hours = Hours(start=clock_text(self.time), end=clock_text(self.time))
+        return hours if days == Calendar() else days & hours
+
+
+def cycle(first: int, last: int, size: int) -> tuple[int, ...]:
+    """The numbers from `first` to `last`, which start again at 1 after `size`."""
+    return tuple((first - 1 + step) % size + 1 for step in range((last - first) % size + 1))
+
+
+def clock_text(seconds: float, with_seconds: bool = False) -> str:
+    """A time of day as a plan has it."""
+    minutes, rest = divmod(seconds, 60)
+    text = f"{int(minutes // 60):02}:{int(minutes % 60):02}"
+    return text + (
+        f":{rest:09.6f}".rstrip("0").removesuffix(".") if rest % 1 else f":{int(rest):02}" * bool(rest or with_seconds)
+    )
+
+
+def day_of(number: float) -> int | None:
+    """The number, if a month can have such a day."""
+    return int(number) if number in range(1, 32) else None
+
+
+def _clock(text: str) -> Date:
+    return Date(time=sum(float(part) * unit for part, unit in zip(text.split(":"), (3600, 60, 1), strict=False)))
+
+
+def _half_of_day(seconds: float | None, half: str) -> Date | None:
+    return (
+        Date(time=seconds % 43_200 + 43_200 * (half == "pm")) if seconds is not None and seconds < 13 * 3600 else None
+    )
+
+
+def _iso(text: str) -> Date:
+    date = Date(*map(int, re.split("[-/]", text)))
+    if date.day is not None and not day_of(date.day):
+        raise Refusal("there is no such date")
+    return date
+
+
+def _day_and_month(first: float, second: float, year: int | None = None) -> Date | None:
+    month, day = sorted(map(int, (first, second)))
+    if day <= 12 and day != month:
+        raise Refusal("the day or the month could be first; write it as 2024-03-01")
+    return Date(year, month, day) if 1 <= month <= 12 and day_of(day) else None
+
+
+def _slashed(text: str) -> Date | None:
+    first, second, year = map(int, re.split("[/.-]", text))
+    return _day_and_month(first, second, year + 2000 * (year < 100))
+
+
+def _hours(first: float, second: Date, half: str | None) -> tuple[Date, Date] | None:
+    """ "2-4pm" starts at 2pm, and "9-5pm" at 9am."""
+    if second.time is None or second.day or first not in range(25):
         return None
-    return np.asarray(mask & (timeline.clock.year == int(year[1] or year[2])) if year else mask)
+    start = first * 3600
+    return Date(time=start + 43_200 * (start + 43_200 <= second.time and first < 12 and half is not None)), second
 
 
-def read_hours(text: str, timeline: Timeline) -> np.ndarray | None:
-    """The mask of a range of every day, such as "from 9 am to 17:00"; `None` for other words."""
-    match = re.fullmatch(rf"(?:from |between )?({_TIME}) ?(?:to|and|until|-) ?({_TIME})", text)
-    return _between_hours(_hour(match[1]), _hour(match[2]), timeline) if match else None
-
-
-def _during(date: str, timeline: Timeline) -> np.ndarray:
-    try:
-        period = pd.Period(date)
-    except (ValueError, OverflowError):
-        raise Refusal("there is no such date") from None
-    start, stop = timeline.locate(period)
-    if start == stop and 0 < start < timeline.length:
-        stop += 1  # a date between two points stands for the next one
-    mask = np.zeros(timeline.length, bool)
-    mask[start:stop] = True
-    return mask
-
-
-def _hour(text: str) -> float:
-    if text in ("noon", "midday", "midnight"):
-        return 0 if text == "midnight" else 12
-    hour, minute = [*map(int, re.findall(r"\d+", text)), 0][:2]
-    return (hour % 12 + 12 * ("pm" in text) if text.endswith("m") else hour) + minute / 60
-
-
-def _between_hours(start: float, stop: float, timeline: Timeline) -> np.ndarray:
-    if timeline.step >= DAY:
-        raise Refusal("the series has no times of day")
-    hours = np.asarray(timeline.clock.hour + timeline.clock.minute / 60 + timeline.clock.second / 3600)
-    return (hours >= start) & (hours <= stop) if start <= stop else (hours >= start) | (hours <= stop)
+NOT_A_DATE = "UNIT|%|am|pm|h|KIND"
+DATE_RULES = [
+    Rule("ISO", "D", _iso),
+    Rule("SLASHED", "D", _slashed),
+    Rule("CLOCK @am|pm", "D", lambda text, half: _half_of_day(_clock(text).time, half)),
+    Rule("CLOCK", "D", _clock),
+    Rule(
+        "N to N @am|pm",
+        "RANGE",
+        lambda first, last, half: (end := _half_of_day(last * 3600, half)) and _hours(first, end, half),
+    ),
+    Rule("N @am|pm", "D", lambda hour, half: _half_of_day(hour * 3600, half)),
+    Rule("N o'clock", "D", lambda hour: Date(time=hour * 3600) if hour in range(25) else None),
+    Rule("noon|midday", "D", lambda: Date(time=43_200)),
+    Rule("midnight", "D", lambda: Date(time=0)),
+    Rule("q N", "D", lambda n: Date(month=3 * int(n) - 2, last_month=3 * int(n)) if n in range(1, 5) else None),
+    Rule(
+        "fy N",
+        "D",
+        lambda year: Date(int(year) + 2000 * (year < 100)) if year in YEARS or year in range(100) else None,
+    ),
+    Rule("SEASON", "D", lambda months: Date(month=months[0], last_month=months[1])),
+    Rule("MONTH ' N", "D", lambda month, year: Date(2000 + int(year), month) if year in range(100) else None),
+    Rule("ORD|N of? MONTH", "D", lambda day, month: Date(month=month, day=day_of(day)) if day_of(day) else None),
+    Rule(
+        f"MONTH .? ORD|N !{NOT_A_DATE}",
+        "D",
+        lambda month, day: Date(month=month, day=day_of(day)) if day_of(day) else None,
+    ),
+    Rule("MONTH .?", "D", lambda month: Date(month=month)),
+    Rule(
+        f"D ,|of|in? N !{NOT_A_DATE}",
+        "D",
+        lambda date, year: date.joined(Date(int(year))) if year in YEARS and date.month else None,
+    ),
+    Rule(
+        "^ LEAD? N D",
+        "D",
+        lambda _, year, date: date.joined(Date(int(year))) if year in YEARS and date.month else None,
+    ),
+    Rule("N / N", "D", lambda first, second: _day_and_month(first, second) if max(first, second) > 12 else None),
+    Rule("DAYS ,? D", "D", lambda days, date: date if len(days) == 1 and date.day and date.month else None),
+]
