@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..evaluation.edit_plot import outline
 from ..tables.file import TableFile, write_table
-from ..tables.times import read_span
+from ..tables.spans import read_span
 from .problems import PROBLEMS, show_problem
 from .uploads import Upload
 from .workspace import EXAMPLES, Workspace
@@ -100,7 +100,7 @@ def add_edit_page(app: gr.Blocks, editor: Any) -> None:
         open_table(page, Workspace(TableFile(path, **reading), **roles))
 
     def edit(page: dict, _: gr.EventData) -> None:
-        span = read_span(page[start] or "", page[stop] or "")
+        span = read_span(page[start] or "", page[stop] or "", page[workspace].file.first.spelling)
         page[workspace].edit(editor, page[column], page[key], page[instruction], span, page[strength])
 
     def span_of_window(page: dict) -> tuple[str, str]:

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 from tqdm import tqdm
 
 from ..core.errors import Refusal
-from ..data.unlabelled import Item, Unlabelled
+from ..data.label_table import label_rows, label_schema, place_fields
+from ..data.unlabelled import Unlabelled
 from ..models.classifier.configuration_classifier import Domain, InstructTSClassifierConfig
 from ..models.classifier.implicit.features import load_function
 from ..pipelines.loading import load_pipeline
@@ -54,22 +54,20 @@ def run(
     total, batches = rows.check(), rows.batches(nearest_folder(target))
     if (first := next(batches, None)) is None:
         raise Refusal(f"{input} has no series.")
-    places = _place_fields(first[0]) if window else []
-    schema, count = _schema(rows.fields, places, settings), 0
+    places = place_fields(first[0]) if window else []
+    schema, count = label_schema(rows.fields, places, settings), 0
     asked = {"domain": settings.name, "window": window, "stride": stride, "allow_unfamiliar": allow_unfamiliar}
 
     def frames() -> Iterator[pd.DataFrame]:
         nonlocal count
         with tqdm(desc="Classifying", total=total, unit=" series", delay=3, leave=False) as bar:
             for batch in chain([first], batches):
-                cells = []
+                cells: list[list[Any]] = []
                 series = (item.values if item.dated is None else item.dated for item in batch)
                 with naming([item.name for item in batch]):
                     results = classify(series, [item.context for item in batch], **asked)
                     for item, result in zip(batch, results, strict=True):
-                        for part in result if window else [{"labels": result}]:
-                            place = [part[field.name.removeprefix("window_")] for field in places]
-                            cells.append([*item.others, *place, *_answer(part["labels"], settings)])
+                        cells += label_rows(item, result, places, settings)
                         bar.update()
                 count += len(cells)
                 yield pd.DataFrame(cells, columns=schema.names, dtype=object)  # integers with gaps stay integers
@@ -87,28 +85,3 @@ def _choose_domain(config: InstructTSClassifierConfig, model: str, name: str | N
             else f"{model} answers for no domain yet. Train a classifier from it first."
         )
     return config.domain(name or offered[0])
-
-
-def _place_fields(item: Item) -> list[pa.Field]:
-    """The columns that say where a window lies in such a series."""
-    fields = [pa.field(name, pa.int64()) for name in ("window_start", "window_stop")]
-    if item.dated is not None:
-        fields += [
-            pa.field(name, pa.array(item.dated.index[:1]).type) for name in ("window_start_time", "window_end_time")
-        ]
-    return fields
-
-
-def _schema(others: list[pa.Field], places: list[pa.Field], domain: Domain) -> pa.Schema:
-    label = pa.array(domain.labels).type
-    added = [*places, pa.field("prediction", pa.list_(label) if domain.multi_label else label)]
-    added += [pa.field(f"p({label})", pa.float64()) for label in domain.labels]
-    if taken := {field.name for field in added} & {field.name for field in others}:
-        raise Refusal(f"The table already has a column {min(taken)!r}, which the result needs. Rename it.")
-    return pa.schema([*others, *added])
-
-
-def _answer(result: list[dict], domain: Domain) -> list[Any]:
-    scores = {entry["label"]: entry["score"] for entry in result}
-    chosen = [label for label in domain.labels if scores[label] > 0.5] if domain.multi_label else result[0]["label"]
-    return [chosen, *(scores[label] for label in domain.labels)]

@@ -27,4 +27,4 @@ def naming(names: Sequence[str]) -> Iterator[None]:
         if refusal.position is None:
             raise
         name = names[refusal.position]
-        raise Refusal(f"{name}: {refusal.reason}" if name else refusal.reason) from None
+        raise Refusal(f"{name}: {refusal.reason}" if name else refusal.reason, None, refusal.suggestions) from None

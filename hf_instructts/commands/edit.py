@@ -1,7 +1,6 @@
 """`instructts edit`: edit columns of a table, and write it back with a picture."""
 
 import json
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,20 +15,19 @@ from .. import READY_EDITOR
 from ..core.errors import Refusal
 from ..edits import Operation, plans
 from ..evaluation.edit_plot import MAX_PANELS, check_picture, outline, plot_edit
-from ..models.component_editor.columns import find_names
+from ..models.component_editor.columns import ALL_COLUMNS, find_names
+from ..pipelines.halving import BATCH_SERIES, edit_each
 from ..pipelines.loading import load_pipeline
 from ..tables.file import TableFile
 from ..tables.order import Block, Panel
 from ..tables.roles import Roles
+from ..tables.spans import read_span
 from ..tables.stream import SeriesStream, find_series
 from ..tables.table import Table
-from ..tables.times import read_span
 from ..tables.writing import check_format, replacing
 from .common import nearest_folder, refuse_to_overwrite
 
-_BATCH_SERIES = 512
 _REPORTED_SERIES = 20
-_ALL_COLUMNS = re.compile(r"\b(all|every|each|both) (of )?(the )?columns?\b", re.IGNORECASE)
 
 
 def run(
@@ -62,10 +60,12 @@ def run(
     picture = None if no_plot or dry_run else Path(plot) if plot else target.with_suffix(".png")
     _check_outputs(source, target, picture, Path(save_plan) if save_plan else None)
     if steps and not columns and all(step.columns for step in steps if isinstance(step, Operation)):
-        columns = _columns_of(steps)
+        columns = plans.columns_of(steps)
     names = list(dict.fromkeys(file.first.find(name) for name in columns or ()))
     table, roles, sample, rows = find_series(file, names, time_column, id_columns)
     names = names or _default_columns(sample, roles, instruction or "", reads_names=model is None)
+    if span:
+        roles.keys(sample)  # reading the dates shows whether the span has the day first
     del sample
 
     editor = load_pipeline(model or READY_EDITOR, device, "time-series-editing")
@@ -75,7 +75,7 @@ def run(
         plan=steps,
         id_column=[],
         columns=names,
-        span=span and read_span(*span),
+        span=span and read_span(span[0], span[1], file.first.spelling),
         **options,
     )
     report = _Report(MAX_PANELS if picture else 0)
@@ -141,7 +141,7 @@ class _Report:
         if isinstance(results, Refusal):
             self.refused, self.surplus_points = self.refused + 1, self.surplus_points - len(series.block.index)
             self.reasons += [series.named(results.reason)] * (self.refused <= _REPORTED_SERIES)
-            if self.refused == _BATCH_SERIES and not self.edited:  # the request is at fault
+            if self.refused == BATCH_SERIES and not self.edited:  # the request is at fault
                 self.check()
             return
         self.edited, self.surplus_points = self.edited + 1, self.surplus_points + len(series.block.index)
@@ -175,28 +175,11 @@ class _Report:
 def _edit_group(
     edit: Callable, keys: pd.DataFrame, values: pd.DataFrame
 ) -> Iterator[tuple[_Series, list[dict] | Refusal]]:
-    """`_edit_batch` for each series that has a value."""
+    """Each series that has a value, with what `edit_each` gives for it."""
     has_value = np.r_[values.notna().any(axis=1), False]
     found = ((key, block) for key, block in Panel(keys, values).items() if has_value[block.readings[0]].any())
-    while batch := [_Series(key, block, block.take(values)) for key, block in islice(found, _BATCH_SERIES)]:
-        yield from _edit_batch(edit, batch)
-
-
-def _edit_batch(edit: Callable, batch: list[_Series]) -> Iterator[tuple[_Series, list[dict] | Refusal]]:
-    """Each series with the pipeline's results for its readings, or with its refusal, which halving the batch finds."""
-    try:
-        results = iter(edit([frame for series in batch for frame in series.readings]))
-    except Refusal as refusal:
-        if refusal.position is None and len(batch) > 1:
-            raise
-        if len(batch) == 1:
-            yield batch[0], refusal
-        else:
-            yield from _edit_batch(edit, batch[: len(batch) // 2])
-            yield from _edit_batch(edit, batch[len(batch) // 2 :])
-        return
-    for series in batch:
-        yield series, list(islice(results, len(series.readings)))
+    while batch := [_Series(key, block, block.take(values)) for key, block in islice(found, BATCH_SERIES)]:
+        yield from zip(batch, edit_each(edit, [series.readings for series in batch]), strict=True)
 
 
 def _check_outputs(source: Path, target: Path, picture: Path | None, plan: Path | None) -> None:
@@ -212,18 +195,12 @@ def _check_outputs(source: Path, target: Path, picture: Path | None, plan: Path 
             raise Refusal(f"The table and the plot cannot both be {target}.")
 
 
-def _columns_of(steps: plans.Plan) -> list[str]:
-    """The columns that a plan edits or looks at."""
-    names = [column for step in steps for node in step.nodes() for column in node.named_columns()]
-    return names if all(isinstance(name, str) for name in names) else []
-
-
 def _default_columns(table: Table, roles: Roles, instruction: str, reads_names: bool) -> list[str]:
     """An editor that `reads_names` gets all the columns once any is named, since a name may be that of one to
     spare."""
     numeric = roles.value_columns(table)
     named = {column for _, _, column in find_names(instruction, numeric)}
-    if reads_names and (named or _ALL_COLUMNS.search(instruction)):
+    if reads_names and (named or ALL_COLUMNS.search(instruction)):
         named = set(range(len(numeric)))
     in_order = [numeric[column] for column in sorted(named)]
     # A lone column that is not numeric is chosen too, so that the error names its bad cell.

@@ -51,6 +51,12 @@ def _read_step(step: Any, name: str) -> Step:
         raise Refusal(f"{name} has too many places within places.") from None
 
 
+def columns_of(plan: Plan) -> list[str]:
+    """The columns that a plan edits or looks at by name; none if it gives any by its position."""
+    names = [column for step in plan for node in step.nodes() for column in node.named_columns()]
+    return names if all(isinstance(name, str) for name in names) else []
+
+
 def plan_to_list(plan: Any) -> list[dict[str, Any]]:
     """A plan as JSON-ready dicts."""
     return [step.to_dict() | {"version": PLAN_VERSION} for step in read_plan(plan)]

@@ -235,7 +235,7 @@ def _table_report(found: Input, keys: list[str], outcomes: list[EditResult | Ref
             (edited if is_edited else refused).append((key, outcome))
             surplus_points += found.pieces[piece][0].shape[1] * (1 if is_edited else -1)
     if surplus_points <= 0:
-        raise Refusal(f"{refused[0][0]}: {refused[0][1].reason}")
+        raise Refusal(f"{refused[0][0]}: {refused[0][1].reason}", suggestions=refused[0][1].suggestions)
     lines = [f"{key}: {result.applied}" for key, result in edited[:_REPORTED_SERIES]] + ["…"] * (
         len(edited) > _REPORTED_SERIES
     )

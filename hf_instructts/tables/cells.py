@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from ..core.errors import Refusal
+from ..core.errors import Refusal, option
 
 MISSING = ["", "-", "--", "–", "—", "?", ".", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "<na>", "nat"]
 _UNIT = "[ \xa0\u202f$€£¥%]"
@@ -64,7 +64,7 @@ class Spelling:
             if self.decimal is None and all(fit.all() for fit in fits.values()):
                 raise Refusal(
                     f"In column {name!r}, {cells[marked.idxmax()]!r} in row {marked.idxmax()} could have a decimal "
-                    "mark or a thousands separator. Say which mark is the decimal one with --decimal."
+                    f"mark or a thousands separator. Say which mark is the decimal one with {option('--decimal')}."
                 )
             self.marks[name] = mark
         plain = bare.str.replace("," if mark == "." else ".", "", regex=False).str.replace(",", ".", regex=False)
@@ -100,7 +100,8 @@ class Spelling:
         dates = readings[best]
         if others and (differs := dates != readings[others[0]]).any():
             if 2 * _irregularity(dates) > _irregularity(readings[others[0]]):
-                remedy = "--day-first or --no-day-first" if self.has_flags else "pandas.to_datetime(dayfirst=...)"
+                flags = option("--day-first", "--day-first or --no-day-first")
+                remedy = flags if self.has_flags else "pandas.to_datetime(dayfirst=...)"
                 raise Refusal(
                     f"In column {name!r}, {text[differs.idxmax()]!r} in row {differs.idxmax()} could have the day or "
                     f"the month first. Say which with {remedy}."

@@ -20,7 +20,7 @@ from lxml import etree
 from openpyxl.formula.translate import Translator
 from openpyxl.utils.cell import coordinate_to_tuple, get_column_letter, range_boundaries
 
-from ..core.errors import Refusal
+from ..core.errors import Refusal, option
 from .changes import Changes
 from .looks import usual_gap
 from .rows import HEAD_ROWS, VALUE, distinct_names, find_header, find_name, plain_name, without_footer
@@ -155,7 +155,7 @@ def _choose_sheet(heads: dict[str, list[list[str]]], columns: Sequence[str], pat
     scores = {name: fitness(rows) for name, rows in heads.items()}
     best = [name for name, score in scores.items() if score == max(scores.values())]
     if len(best) > 1 and scores[best[0]][-1]:
-        raise Refusal(f"{path} has several tables. Name one with --sheet: {', '.join(map(repr, best))}.")
+        raise Refusal(f"{path} has several tables. Name one with {option('--sheet')}: {', '.join(map(repr, best))}.")
     return best[0]
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..core.errors import Refusal
+from ..core.errors import Refusal, option
 from ..core.grid import grid_places
 
 REPEATS = 0.05  # the share of rows that may give another value for a time
@@ -182,7 +182,7 @@ class Panel:
             raise Refusal(
                 f"The time {times[points[at]]} has different values in rows {first} and {second}"
                 f"{f' of {key!r}' if key else ''}. If the table holds several series, name each column that tells "
-                f"them apart with {self._options[0]}; if that is not the time, use {self._options[1]}."
+                f"them apart with {option(self._options[0])}; if that is not the time, use {option(self._options[1])}."
             )
         readings = np.tile(firsts, (count, 1))
         readings[depths, points] = repeats

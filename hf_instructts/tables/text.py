@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..core.errors import Refusal
+from ..core.errors import Refusal, option
 from .rows import HEAD_ROWS, VALUE, Row, distinct_names, find_header, without_footer
 
 CHUNK_CHARACTERS = 2**22
@@ -120,7 +120,8 @@ class TextFile:
             with self.path.open(encoding=self.layout.encoding, newline="") as file:
                 yield from file
         except UnicodeError as error:
-            raise Refusal(f"{self.path} is not all {self.layout.encoding}. Name its --encoding. {error}") from None
+            remedy = f"Name its encoding with {option('--encoding')}."
+            raise Refusal(f"{self.path} is not all {self.layout.encoding}. {remedy} {error}") from None
 
     def _reader(self, lines: Iterable[str]) -> Any:
         return csv.reader(lines, delimiter=self.layout.separator, skipinitialspace=True, strict=True)
@@ -157,7 +158,8 @@ class TextFile:
 
 
 def _unreadable(path: Path) -> str:
-    return f"{path} is empty, or is not Parquet, .xlsx or text in UTF-8, UTF-16 or Windows-1252. See --encoding."
+    known = "Parquet, .xlsx or text in UTF-8, UTF-16 or Windows-1252"
+    return f"{path} is empty, or is not {known}. See {option('--encoding')}."
 
 
 def _encoding(path: Path, given: str | None) -> str:

@@ -190,9 +190,3 @@ def _clock(table: Table, column: str) -> pd.Series:
     digits = text.str.rstrip(" apm").str.replace(r"^(\d+:\d+)$", r"\1:00", regex=True)
     halves = text.str.endswith("pm").astype(int) - (text.str.endswith("m") & text.str.startswith("12")).astype(int)
     return pd.to_timedelta(digits.astype(object)) + pd.to_timedelta(12 * halves, "h")
-
-
-def read_span(start: str, stop: str) -> tuple[int | str | None, int | str | None] | None:
-    """A span as it is typed: whole numbers are positions, an empty end is open, and anything else is a timestamp."""
-    first, last = (int(end) if end.strip().isdecimal() else end.strip() or None for end in (start, stop))
-    return None if first is None and last is None else (first, last)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from datasets import Dataset
 
-from ...core.errors import Refusal
+from ...core.errors import Refusal, option
 from ...tables.order import REPEATS
 from ...tables.roles import Roles, names_an_id, read_ids
 from ...tables.rows import plain_name
@@ -56,7 +56,8 @@ def as_series_table(
         return built
     raise Refusal(
         f"The table has no column 'series', and its layout is not clear from {column_list(frame)}. If a column holds "
-        "whole series, rename it. If it has a row for each time, name its --id_column and --time_column. "
+        "whole series, rename it. If it has a row for each time, name its "
+        f"{option('--id-column', '--id_column')} and {option('--time-column', '--time_column')}. "
         "Otherwise build the data set with hf_instructts.data.formats.table_builders: "
         "build_wide(table, value_columns) for a row per series, or build_long(table, id_column, time_column, "
         "value_columns) for a row per time. Then write it with .to_parquet(file)."

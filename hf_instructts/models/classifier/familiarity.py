@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from ...core.errors import Refusal
+from ...core.errors import Refusal, option
 from .configuration_classifier import Domain
 
 LENGTH_FACTOR = 2  # a series may be this many times as long as the longest, or as short as the shortest
@@ -22,7 +22,11 @@ CHANGES = ((1, 1), (1, 2), (4, 1), (16, 1))
 NUM_TRAITS = 3 + len(CHANGES)
 FEWEST_VALUES = 6  # to measure a spread or a change
 FLAT = 1e-3  # keeps the logarithm of a flat channel finite
-_OVERRIDE = "To classify it all the same, pass allow_unfamiliar=True or --allow-unfamiliar."
+
+
+def _override() -> str:
+    how = option("--allow-unfamiliar", "pass allow_unfamiliar=True or --allow-unfamiliar")
+    return f"To classify it all the same, {how}."
 
 
 def check_length(domain: Domain, length: int) -> None:
@@ -33,9 +37,10 @@ def check_length(domain: Domain, length: int) -> None:
     known = f"{shortest:,}" if shortest == longest else f"{shortest:,} to {longest:,}"
     fault = f"The series has {length:,} steps, and the model was trained on series of {known}."
     if length > LENGTH_FACTOR * longest:
-        raise Refusal(f"{fault} Label it window by window, with window={usual} or --window {usual}.")
+        how = option("--window", f"window={usual} or --window")
+        raise Refusal(f"{fault} Label it window by window, with {how} {usual}.")
     if length < shortest / LENGTH_FACTOR:
-        raise Refusal(f"{fault} {_OVERRIDE}")
+        raise Refusal(f"{fault} {_override()}")
 
 
 def check_sizes(domain: Domain, values: np.ndarray, names: Sequence[str] | None = None) -> None:
@@ -52,7 +57,7 @@ def check_sizes(domain: Domain, values: np.ndarray, names: Sequence[str] | None 
         what = "The series" if len(values) == 1 else f"Channel {names[channel] if names else channel!r}"
         raise Refusal(
             f"{what} has values of about {found[channel]:.3g}, and those in training were of {least[channel]:g} to "
-            f"{most[channel]:g}. Are they in other units? {_OVERRIDE}"
+            f"{most[channel]:g}. Are they in other units? {_override()}"
         )
 
 

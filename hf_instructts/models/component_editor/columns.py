@@ -25,6 +25,7 @@ _COLUMN_WORDS = ("column", "columns", "col", "cols", "channel", "channels")
 _ALL = ("all", "every", "each", "both", "everything")
 _EXCEPT = ("except", "excluding", "but", "besides", "not", "than", "apart", "without", "exclude", "skip")
 _LISTED = 10
+ALL_COLUMNS = re.compile(r"\b(all|every|each|both) (of )?(the )?columns?\b", re.IGNORECASE)
 
 
 def find_names(text: str, names: Sequence[str]) -> list[tuple[int, int, int]]:

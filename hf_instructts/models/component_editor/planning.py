@@ -22,7 +22,7 @@ from .details import DATED, DetailReader, Marked
 from .grammars.phrases import both, either
 from .grammars.tokens import tokenise
 from .reading import Reading
-from .refusals import cannot_do, no_edit, not_sure, suggestion
+from .refusals import cannot_do, no_edit, not_sure, with_example
 
 _LISTS = dict(
     amount="amounts",
@@ -116,7 +116,7 @@ def _quoting(reading: Reading) -> Iterator[None]:
         yield
     except Refusal as refusal:
         reason = refusal.problem if isinstance(refusal, BadField) else refusal.reason
-        raise Refusal(f'Cannot do "{reading.text}": {reason}.{suggestion(reading.label)}') from None
+        raise with_example(reading.text, reason, reading.label) from None
 
 
 def _columns(details: DetailReader, count: int) -> tuple[int, ...] | None:

@@ -1,0 +1,27 @@
+"""Editing many series, of which some may be refused."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+
+import pandas as pd
+
+from ..core.errors import Refusal
+
+BATCH_SERIES = 512
+
+
+def edit_each(edit: Callable, batch: Sequence[list[pd.DataFrame]]) -> Iterator[list[dict] | Refusal]:
+    """For each series, the pipeline's results for its readings, or its refusal, which halving the batch finds."""
+    try:
+        results = iter(edit([frame for readings in batch for frame in readings]))
+    except Refusal as refusal:
+        if refusal.position is None and len(batch) > 1:
+            raise
+        if len(batch) == 1:
+            yield refusal
+        else:
+            yield from edit_each(edit, batch[: len(batch) // 2])
+            yield from edit_each(edit, batch[len(batch) // 2 :])
+        return
+    for readings in batch:
+        yield list(islice(results, len(readings)))
