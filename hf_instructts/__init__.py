@@ -17,6 +17,7 @@ from .models.editor.modeling_editor import InstructTSEditor
 from .models.quantizer.configuration_quantizer import InstructTSQuantizerConfig
 from .models.quantizer.modeling_quantizer import InstructTSQuantizer
 from .pipelines.classification import TimeSeriesClassificationPipeline
+from .pipelines.describing import describe
 from .pipelines.editing import TimeSeriesEditingPipeline
 
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
     "Refusal",
     "TimeSeriesClassificationPipeline",
     "TimeSeriesEditingPipeline",
+    "describe",
     "register_feature",
 ]
 

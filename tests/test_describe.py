@@ -2,8 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from hf_instructts import describe
 from hf_instructts.core.timeline import Timeline
 from hf_instructts.decomposition.description import describe_channel
+from hf_instructts.edits import Flat, Remove, Repair, Scale, Season, Shifts, Spikes, Wander
 from instructts_cli import main
 
 T = np.arange(700)
@@ -45,6 +47,53 @@ def test_the_parts_of_any_series_sum_to_it(frequency):
         found = describe_channel(values, Timeline(length, dates))
         np.testing.assert_allclose(sum(found.signals.values()), values, atol=1e-9 * np.nanmax(np.abs(values)))
         assert "nan" not in found.text and "inf" not in found.text
+
+
+def test_describe_takes_columns_and_long_tables(sales):
+    found = describe(sales)
+    assert found["cycles"] == [7] and found["events"][0]["channel"] == "sales" and "weekly cycle" in found["text"]
+    pd.testing.assert_series_equal(found["parts"].sum(axis=1, min_count=1), sales, check_names=False)
+    north = sales.rename_axis("date").reset_index().assign(store="north", cost=1.0)
+    both = describe(pd.concat([north, north.assign(store="south", sales=T / 2)]).sample(frac=1, random_state=0))
+    assert both["cycles"]["north", "sales"] == [7] and both["cycles"]["south", "sales"] == []
+    assert both["events"] == [event | {"series": "north"} for event in found["events"]]
+    np.testing.assert_allclose(both["parts"].loc["south"]["sales"].sum(axis=1), T / 2, atol=1e-9)
+    assert f"north: sales: {found['text']}" in both["text"].splitlines()
+
+
+@pytest.mark.parametrize(
+    ("name", "part"),
+    [("weekly cycle", Season(period="1W")), ("spikes", Spikes("up")), ("slumps", Spikes("down", width="wide"))],
+)
+def test_what_is_removed_is_the_part_that_is_described(edit, sales, name, part):
+    removed = sales - edit(sales, plan=Remove(part))["series"]
+    signal = describe(sales)["parts"][name]
+    assert (removed - signal).std() < 0.1 * signal.std()
+
+
+def test_a_slump_goes_once_though_its_edges_are_shifts(edit, sales):
+    result = edit(sales, plan=[Remove(Spikes("down")), Remove(Shifts()), Remove(Wander())])["series"]
+    assert [event["kind"] for event in describe(result)["events"]] == ["spike", "gap"]
+    halved = edit(sales, plan=Scale(Spikes("down"), by=0.5))["series"] - sales
+    assert halved.iloc[250:290].mean() == pytest.approx(15, abs=1) and not halved.iloc[290:].any()
+
+
+def test_a_flat_stretch_is_repaired_along_the_cycle(edit, sales):
+    stuck = sales.mask((T > 100) & (T < 120), sales.iloc[100])
+    assert "1 flat stretch" in describe(stuck)["text"]
+    assert (edit(stuck, plan=Repair(where=Flat()))["series"] - sales).abs().max() < 4
+
+
+def test_a_named_dip_is_repaired_though_no_test_finds_it(edit, sales):
+    dented = sales - 3 * ((T >= 156) & (T < 166))
+    assert edit(dented, plan=Remove(Spikes("down"), where="2022-06"))["applied"].startswith("Found no dips")
+    change = edit(dented, "Remove the dip in June 2022.")["series"] - dented
+    assert change.iloc[156:166].mean() == pytest.approx(3, abs=1) and not change.drop(change["2022-06"].index).any()
+
+
+def test_a_fill_value_is_removed_without_rounding(edit):
+    values = np.where(T == 30, 9.97e36, 50 + np.sin(T / 50))
+    assert edit(values, plan=Remove(Spikes()))["series"][30] == pytest.approx(50 + np.sin(0.6), abs=0.05)
 
 
 def test_the_command_prints_draws_and_lists(sales, tmp_path, capsys):

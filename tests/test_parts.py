@@ -49,6 +49,13 @@ def test_cycles_of_any_shape_are_found_beside_a_trend(cycle):
     assert not parts.shifts and not parts.spikes
 
 
+@pytest.mark.parametrize(("period", "size"), [(50, 0), (23.5, 0.15), (12.2, 0.1)])
+def test_a_period_near_a_customary_one_stays_its_own(period, size):
+    found = split([10 + np.sin(2 * np.pi * T / period) + noise(seed, size) for seed in range(20)])
+    assert [parts.cycles[0][0] for parts in found] == pytest.approx([period] * 20, rel=0.003)
+    assert sum(len(parts.cycles) > 1 for parts in found) <= (size > 0)  # a peak of the noise passes now and then
+
+
 def test_a_day_stays_apart_from_the_week_that_holds_it():
     t = np.arange(168 * 6)
     parts = parts_of(3 * np.sin(2 * np.pi * t / 168) + np.sin(2 * np.pi * t / 24) + noise(length=len(t)))

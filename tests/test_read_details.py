@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from hf_instructts import Refusal
+from hf_instructts.core.masks import runs_of
 from hf_instructts.core.timeline import Timeline
 from hf_instructts.edits.block import Block
-from hf_instructts.edits.masks import runs_of
 from hf_instructts.models.component_editor.columns import numbered_columns
 from hf_instructts.models.component_editor.grammars.amounts import Quantity, read_amounts
 from hf_instructts.models.component_editor.grammars.counts import Choice, read_choice

@@ -6,12 +6,12 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from ..core.masks import runs_of
 from ..core.timeline import Timeline
 from ..core.words import counted, joined, number
 from .parts import Parts, split
-from .shifts import staircase
+from .shifts import cancel_out, edges_among, steps_of
 from .spikes import Event
-from .stretches import runs_of
 
 EventDict = dict[str, str | int | float | None]
 _LISTED = 3  # events of one kind that a sentence names
@@ -23,10 +23,7 @@ _CALENDAR = {
 }
 _TOPICS = {"spikes": ("spike", "surge"), "dips": ("dip", "slump"), "level shifts": ("level shift",)}
 _TOPICS |= {"flat stretches": ("flat stretch",), "gaps": ("gap",)}
-_AT_EDGE = 0.1  # of a slump's width: a level shift this near is its edge
-_OUTLYING = (
-    0.3  # of its depth: how far a slump with such edges must leave the rest of the series, to be more than they
-)
+_OUTLYING = 0.3  # of its depth: how far a slump between level shifts must leave the other values, to be named
 
 
 def describe_channel(values: np.ndarray, timeline: Timeline, channel: str | int = 0) -> "Description":
@@ -49,27 +46,23 @@ class Description:
     @cached_property
     def found(self) -> dict[str, list[Event]]:
         """The events of each kind, in time order. What lies within a slump or surge is not listed again."""
-        parts, wide, is_covered = self._parts, [], np.zeros(len(self._values) + 1, bool)
-        shifts, is_edge = parts.shifts, is_covered.copy()
-        starts, sizes = _starts_and_sizes(shifts)
+        parts, wide, is_covered = self._parts, [], np.zeros(len(self._values), bool)
+        shifts, absorbed = parts.shifts, set()
         for event in parts.slumps:
-            reach = max(int(_AT_EDGE * (event.stop - event.start)), 2)
-            near = slice(max(event.start - reach, 0), event.stop + reach + 1)
-            edges = sizes[slice(*starts.searchsorted([near.start, near.stop]))]
-            if not len(edges) or self._is_outlying(event):
+            if not (edges := edges_among(shifts, event)) or self._is_outlying(event):
                 wide.append(event)
                 is_covered[event.start : event.stop] = True
-                is_edge[near] |= abs(edges.sum()) < np.abs(edges).max(initial=0) / 2  # only shifts that cancel
+                absorbed.update(edges * cancel_out(edges))
         brief, missing = [spike for spike in parts.spikes if not is_covered[spike.position]], np.isnan(self._values)
         return {
-            "level shift": [shift for shift in shifts if not is_edge[shift.start]],
+            "level shift": [shift for shift in shifts if shift not in absorbed],
             "trend change": parts.trend_changes,
             "spike": [event for event in brief if event.size > 0],
             "dip": [event for event in brief if event.size < 0],
             "surge": [event for event in wide if event.size > 0],
             "slump": [event for event in wide if event.size < 0],
             "flat stretch": parts.flats,
-            "gap": [Event(start, stop, start, np.nan) for start, stop in runs_of(missing).tolist()],
+            "gap": [Event(start, stop, start, np.nan) for start, stop in runs_of(missing)],
         }
 
     @cached_property
@@ -109,7 +102,7 @@ class Description:
         signals = {"level": np.zeros(length), "trend": parts.trend}
         for period, signal in self._cycles:
             signals[self._name(period)] = signals.get(self._name(period), 0) + signal
-        signals["level shifts"] = staircase(*_starts_and_sizes(shifts), length)
+        signals["level shifts"] = steps_of(shifts, length)
         rest = self._acyclic - signals["trend"] - signals["level shifts"] - noise
         signals |= {name: np.zeros(length) for name in ("spikes", "dips", "surges", "slumps")}
         for kind in ("spike", "dip", "surge", "slump"):
@@ -186,8 +179,7 @@ class Description:
 
     def _cycle(self, period: float, signal: np.ndarray) -> str:
         is_seen, length = ~np.isnan(self._values), self._timeline.describe_period(period)
-        grid = np.arange(len(signal)) if self._timeline.slots is None else self._timeline.slots
-        repeats = pd.Series(signal[is_seen]).groupby(grid[is_seen] // period)
+        repeats = pd.Series(signal[is_seen]).groupby(self._timeline.grid[is_seen] // period)
         swings = (repeats.max() - repeats.min())[repeats.size() > repeats.size().max() / 2]
         text = f"A {self._name(period)} swings by about {_rounded(swings.median())}"
         if length in _CALENDAR:
@@ -212,10 +204,6 @@ class Description:
             named.append(where if kind == "gap" else f"{amount} {where}")
         best = f"the {'longest' if is_stretch else 'largest'}: " * (len(events) > _LISTED)
         return f"{counted(len(events), kind).replace('stretchs', 'stretches')} ({best}{', '.join(named)})"
-
-
-def _starts_and_sizes(events: list[Event]) -> tuple[np.ndarray, np.ndarray]:
-    return np.array([event.start for event in events], int), np.array([event.size for event in events])
 
 
 def _rounded(size: float) -> str:

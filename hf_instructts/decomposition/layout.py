@@ -29,8 +29,7 @@ class Layout:
 
     def __init__(self, values: np.ndarray, timeline: Timeline) -> None:
         self.values, self.timeline, self.seen = values, timeline, np.flatnonzero(~np.isnan(values))
-        clock = np.arange(len(values)) if timeline.slots is None else timeline.slots
-        self.clock = clock - clock[self.seen[0]]
+        self.clock = timeline.grid - timeline.grid[self.seen[0]]
         self.columns = self.clock[self.seen]
         self.width, self.filled = _padded(int(self.columns[-1]) + 1), _padded(len(self.seen))
         self.centre, self.scale, self.tame = 0.0, 1.0, values

@@ -19,7 +19,8 @@ from .trend import fill_gaps
 __all__ = ["FLOOR", "Parts", "split"]
 
 _SAME_PERIOD = 0.03  # the share by which the periods of one cycle may differ
-_LOW_HARMONICS = 6
+_LOW_HARMONICS, _IN_STEP = 6, 0.25  # a harmonic strays by at most this share of a repeat
+_FAINTEST_ECHO = 0.3  # of the other cycles' swing: less may be what their fit has left
 _CUSTOMARY_PERIODS = (4, 7, 12, 24, 52)  # what a calendar gives to series whose dates have been left off
 # A cycle is surely no row of slumps if it has this many repeats, or this many times the variance of the remainder.
 _SURE_REPEATS, _SURE_STRENGTH = 12, 4
@@ -85,8 +86,11 @@ def _missed_seasons(
         echoes |= {batch[row]: (len(layouts[batch[row]].values), periods[row]) for row in np.flatnonzero(periods)}
     for batch in batches(layouts, echoes):
         if fold := plain_fold(*echoes[batch[0]]):
-            signals = find_season(np.array([layouts[i].tame - found[i].beside(fold) for i in batch]), fold)
-            seasons |= {batch[row]: [Season(fold.period, signals[row])] for row in np.flatnonzero(signals.any(1))}
+            others = np.array([found[index].beside(fold) for index in batch])
+            signals = find_season(np.array([layouts[index].tame for index in batch]) - others, fold)
+            for index, signal, other in zip(batch, signals, others, strict=True):
+                if np.ptp(signal) > max(_FAINTEST_ECHO * np.ptp(other), 2 * found[index].rounding):
+                    seasons[index] = [Season(fold.period, signal)]
     return seasons
 
 
@@ -94,12 +98,14 @@ def _common_period(parts: "Parts") -> float:
     """The customary period of which the search has found the most harmonics one by one, if several; else 0."""
     if len(periods := parts.searched_periods) < 2:
         return 0
-    counts = [sum(_is_harmonic(period, whole) for period in periods) for whole in _CUSTOMARY_PERIODS]
+    counts = [sum(_is_harmonic(period, whole, parts.length) for period in periods) for whole in _CUSTOMARY_PERIODS]
     return _CUSTOMARY_PERIODS[counts.index(max(counts))] if max(counts) > 1 else 0
 
 
-def _is_harmonic(period: float, whole: float) -> bool:
-    return abs(whole / period - min(max(round(whole / period), 1), _LOW_HARMONICS)) < _SAME_PERIOD
+def _is_harmonic(period: float, whole: float, length: int) -> bool:
+    """Whether a cycle keeps step with a low harmonic of a `whole` period, from one end of the series to the other."""
+    harmonic = min(max(round(whole / period), 1), _LOW_HARMONICS)
+    return abs(length / period - length * harmonic / whole) < _IN_STEP
 
 
 def _search(layouts: list[Layout], seasons: dict[int, Sequence[Season]], named: Sequence[float]) -> dict[int, "Parts"]:
@@ -177,7 +183,7 @@ class Parts:
         """The sum of the `searched_cycles`, less those that are about a harmonic of a fold's period."""
         total = np.zeros(self.length)
         for period, signal in self.searched_cycles:
-            if fold is None or not _is_harmonic(period, fold.period):
+            if fold is None or not _is_harmonic(period, fold.period, self.length):
                 total += signal
         return total
 

@@ -27,7 +27,7 @@ def expected_values(
         return result
     timeline = timeline or Timeline(len(values))
     (parts,) = split([known], periods, [timeline])
-    clock = np.arange(len(values)) if timeline.slots is None else timeline.slots
+    clock = timeline.grid
     cycles = sum((signal for _, signal in parts.cycles), np.zeros(len(values)))
     rest = (known - cycles)[seen]
     # A short gap joins its neighbours. A longer one would carry their noise and spikes all the way across.

@@ -11,6 +11,8 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import ndtri
 
+from ..core.masks import neighbours
+
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -147,10 +149,8 @@ def bridged(values: np.ndarray) -> np.ndarray:
     """`(rows, time)` values with straight lines across their gaps, and level past their ends."""
     if not (missing := np.isnan(values)).any():
         return values
-    length, positions = values.shape[1], np.arange(values.shape[1])
-    rows, wanted = np.nonzero(missing)
-    before = np.maximum.accumulate(np.where(missing, -1, positions), 1)[missing]
-    after = np.minimum.accumulate(np.where(missing, length, positions)[:, ::-1], 1)[:, ::-1][missing]
+    length, (rows, wanted) = values.shape[1], np.nonzero(missing)
+    before, after = (nearest[missing] for nearest in neighbours(~missing))
     before, after = np.where(before < 0, after % length, before), np.where(after == length, before, after)
     left, filled = values[rows, before], values.copy()
     filled[missing] = left + (values[rows, after] - left) * ((wanted - before) / np.maximum(after - before, 1))

@@ -5,6 +5,8 @@ it peaks, at any window size. They cut the series into *pieces*, within which it
 the weakest are dropped until all that remain stand out from that movement.
 """
 
+from bisect import bisect_left
+
 import numpy as np
 from scipy import ndimage
 
@@ -21,7 +23,7 @@ from .rows import (
     variance,
     zeroed,
 )
-from .spikes import widest_spike
+from .spikes import Event, widest_spike
 from .trend import Polynomials
 
 _MAX_CANDIDATES = 200  # level shifts considered in a row at each window size
@@ -30,6 +32,7 @@ _SHORTEST_SERIES = 6
 _WINDOWS_IN_SERIES = 6  # the widest window fits this many times
 _FLOOR_IN_SIGMAS = 5  # the smallest shift that counts, in standard deviations of a series with no noise
 _USUAL, _LURCH = 0.75, 0.995  # the quantiles of its contrasts that measure a series' usual and its largest moves
+_AT_EDGE = 0.1  # of a slump's width: a shift this near is its edge
 _SUDDEN_WITHIN = 1 / 300  # the share of the series that a shift may take to happen
 # These, and the powers in `_evidence`, were fitted on the tuning half of benchmarks/events.py and its well log, and on
 # simulated noise, random walks and smooth curves.
@@ -158,6 +161,22 @@ def _evidence(pieces: _Pieces, windows: np.ndarray, floor: float) -> tuple[np.nd
 def staircase(positions: np.ndarray, jumps: np.ndarray, length: int) -> np.ndarray:
     """The signal that starts at zero and moves by each jump at its position."""
     return np.bincount(positions, jumps, length).cumsum()
+
+
+def steps_of(shifts: list[Event], length: int) -> np.ndarray:
+    """The `staircase` of some shifts."""
+    return staircase(np.array([shift.start for shift in shifts], int), np.array([s.size for s in shifts]), length)
+
+
+def edges_among(shifts: list[Event], event: Event) -> list[Event]:
+    """Those of the shifts, which are in time order, that lie within a slump or surge or at its ends."""
+    reach = max(int(_AT_EDGE * (event.stop - event.start)), 2)
+    return shifts[bisect_left(shifts, (event.start - reach,)) : bisect_left(shifts, (event.stop + reach + 1,))]
+
+
+def cancel_out(shifts: list[Event]) -> bool:
+    """Whether some shifts bring the level back to about where it was."""
+    return abs(sum(shift.size for shift in shifts)) < max((abs(shift.size) for shift in shifts), default=0) / 2
 
 
 def _centre_and_sigma(values: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:

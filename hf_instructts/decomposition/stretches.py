@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from ..core.masks import edges_of
 from .rows import in_sigmas, quantile, running_median, spread
 from .spikes import Event
 
-_SHORTEST = 5  # points
+_SHORTEST, _SHORTEST_FLAT = 5, 6  # points
 _SHORTEST_BASELINE = 25  # points
 _BASELINES = (
     1 / 2,
@@ -20,11 +21,6 @@ _RECOVERY = 0.5  # of its depth: what an event at either end of the series must 
 _CALM = 0.6  # of the wander around the trend: the least wander that a running median is taken to leave
 _CHANCE = 1e-3  # that a flat stretch is a run of ordinary repeated values
 _HABITUAL, _UNUSUAL = 5, 3  # it is also this many times as long as the fifth longest, unlike a night's zeros
-
-
-def runs_of(mask: np.ndarray) -> np.ndarray:
-    """The start and stop of each run of true values: `(runs, 2)`."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
 
 
 def find_slumps(values: np.ndarray, rest: np.ndarray, floor: float) -> list[Event]:
@@ -72,7 +68,7 @@ def _baseline(values: np.ndarray, width: int, least: float) -> np.ndarray:
 
 def _excursions(excess: np.ndarray, values: np.ndarray, needed: float, sigma: float) -> list[Event]:
     """The runs above the baseline that reach `needed`, and that the values themselves rise to and fall from."""
-    runs, events = runs_of(excess > sigma / 2), []
+    runs, events = np.transpose(edges_of(excess > sigma / 2)), []
     for first, last in runs[np.unique(runs[:, 0].searchsorted(np.flatnonzero(excess > needed), "right") - 1)].tolist():
         peak = first + int(excess[first:last].argmax())
         height = float(excess[peak])
@@ -93,11 +89,11 @@ def _excursions(excess: np.ndarray, values: np.ndarray, needed: float, sigma: fl
 def find_flats(values: np.ndarray) -> list[Event]:
     """The stretches in which a series that otherwise moves keeps one value, which is the event's size."""
     repeats = values[1:] == values[:-1]
-    starts, stops = runs_of(repeats).T
+    starts, stops = edges_of(repeats)
     sizes = stops - starts
     habit = np.sort(sizes)[-_HABITUAL] if len(sizes) >= _HABITUAL else 0
     usual = (repeats.sum() - sizes + 1) / (len(repeats) - sizes + 2)  # the share of repeats elsewhere
-    is_flat = (sizes + 1 >= _SHORTEST) & (sizes > _UNUSUAL * habit) & (usual < 0.5)
+    is_flat = (sizes + 1 >= _SHORTEST_FLAT) & (sizes > _UNUSUAL * habit) & (usual < 0.5)
     is_flat &= len(values) * usual**sizes < _CHANCE
     pairs = zip(starts[is_flat].tolist(), stops[is_flat].tolist(), strict=True)
     return [Event(start, stop + 1, start, float(values[start])) for start, stop in pairs]

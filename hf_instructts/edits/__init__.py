@@ -22,7 +22,7 @@ from .ops.trend import AddTrend, BendTrend, Grow
 from .ops.values import Change, Clip, Quantise, Round, Set
 from .ops.windows import ExponentialSmoothing, Hampel, Rolling, SavitzkyGolay
 from .parts.events import Found, Shifts, Spikes
-from .parts.movement import Noise, Swings
+from .parts.movement import Noise, Swings, Wander
 from .parts.season import Season
 from .parts.trend import Baseline, Trend
 from .places.base import AllOf, AnyOf, Not
@@ -129,6 +129,7 @@ __all__ = [
     "V",
     "Values",
     "Volatility",
+    "Wander",
     "Warp",
     "load_plan",
     "plan_schema",

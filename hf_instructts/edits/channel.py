@@ -8,6 +8,7 @@ from ..core.errors import Refusal
 from ..core.timeline import Timeline
 from ..core.words import number
 from ..decomposition.parts import Parts, split
+from ..decomposition.shifts import cancel_out, edges_among, steps_of
 from ..decomposition.spikes import Event
 from ..decomposition.trend import fill_gaps, polynomials_over
 from .amounts import Amount
@@ -46,6 +47,20 @@ class Channel:
     @cached_property
     def spikes(self) -> np.ndarray:
         return self.parts.spike_signal
+
+    @cached_property
+    def slumps(self) -> list[Event]:
+        return list(self.parts.slumps)
+
+    def count_as_wander(self, event: Event) -> None:
+        """Move the spikes within a slump or surge, and the shifts at its edges, to the wander."""
+        edges, here = edges_among(self.shifts, event), slice(event.start, event.stop)
+        if cancel_out(edges):
+            self.shifts = [shift for shift in self.shifts if shift not in edges]
+            self.wander += steps_of(edges, self.length)
+        self.wander[here] += self.spikes[here]
+        self.spikes[here] = 0
+        self.slumps = [other for other in self.slumps if other != event]
 
     @cached_property
     def noise(self) -> np.ndarray:

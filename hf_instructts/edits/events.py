@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .masks import positions_in, row_runs
+from ..core.masks import positions_in, row_runs
 from .operation import Mark
 
 

@@ -141,6 +141,7 @@ class Work:
     has_place: bool
     change: np.ndarray
     marks: list[Mark] = field(default_factory=list)
+    exact: list[tuple[slice, np.ndarray]] = field(default_factory=list)  # new values that no sum would give exactly
 
     def rng(self, shared: bool = True) -> np.random.Generator:
         """The series' random numbers; by default those that all its channels share."""
@@ -164,7 +165,7 @@ class SeriesOperation(Operation):
         """Add to `work.change`, and to `work.marks` if there are events. Returns what was done."""
 
     def apply(self, block: Block, place: Located | None) -> Outcome:
-        changes, said, marks = np.zeros(block.values.shape), [], {}
+        changes, said, marks, exact = np.zeros(block.values.shape), [], {}, []
         regions, allowed = block.per_row(place.mask if place else None), block.per_row(block.allowed)
         points, has_place = place.points if place else (), isinstance(self.where, Place)
         for row, channel in enumerate(block.channels):
@@ -177,5 +178,8 @@ class SeriesOperation(Operation):
             said.append(self.edit(work))
             if work.marks:
                 marks[row] = work.marks
+            exact += [(row, *some) for some in work.exact]
         changes += block.values
+        for row, positions, values in exact:
+            changes[row, positions] = values
         return Outcome(changes, said, marks if marks or self.spills else None)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..core.errors import Refusal
+from ..core.masks import edges_of, mask_of
 from ..core.words import counted
 from .block import Block
 from .channel import ends_at_zero
 from .constraints import AllowNegative, Constraint, Keep, KeepWithin
 from .events import EventTable, differs, marked_events, stretch_events
 from .lengths import grid_steps
-from .masks import edges_of, mask_of
 from .operation import Operation, Outcome, Step
 from .places.base import Located, nowhere
 from .words import sizes_at, where_words

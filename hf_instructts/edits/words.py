@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..core.masks import edges_of
 from ..core.timeline import Timeline
 from ..core.words import number
-from .masks import edges_of
 
 _LISTED = 5  # events named in a sentence
 _NAMED_STRETCHES = 3

@@ -7,12 +7,12 @@ import numpy as np
 from pydantic import model_validator
 
 from ...core.errors import Refusal
+from ...core.masks import edges_of
 from ...core.words import counted
 from ..amounts import Amount, CountOrRange, SizeOrRange, draw_count, draw_size, parse_size
 from ..chance import scatter
 from ..channel import distance_to
 from ..lengths import Length, LengthOrRange, drawn_rows, grid_steps, moved, rows
-from ..masks import edges_of
 from ..nodes import one_of
 from ..operation import Mark, SeriesOperation, Work
 from ..parts.base import Gain

@@ -6,11 +6,11 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from ...core.errors import Refusal
+from ...core.masks import positions_in, row_runs
 from ...decomposition.repair import expected_values
 from ..amounts import Level, level_of
 from ..block import Block
 from ..lengths import Length, in_words, rows
-from ..masks import positions_in, row_runs
 from ..operation import Operation, Outcome
 from ..places.base import Located
 

@@ -7,9 +7,9 @@ from pydantic import Field
 from scipy import fft
 
 from ...core.errors import Refusal
+from ...core.masks import runs_of
 from ...core.words import number
 from ..amounts import Amount, SizeOrRange, draw_size
-from ..masks import runs_of
 from ..operation import SeriesOperation, Work
 from ..parts.base import Gain
 from ..parts.movement import Noise, size_within

@@ -7,11 +7,11 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from ...core.errors import Refusal
+from ...core.masks import edges_of, neighbours, positions_in, runs_of
 from ...core.words import number
 from ..amounts import Size, parse_size
 from ..block import Block
 from ..lengths import Length, counts_rows, earlier_positions, in_words, whole_rows
-from ..masks import edges_of, neighbours, positions_in, runs_of
 from ..nodes import one_of
 from ..operation import Mark, Operation, Outcome, SeriesOperation, Work
 from ..places.base import Located, nowhere

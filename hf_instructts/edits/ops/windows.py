@@ -10,11 +10,11 @@ from scipy import signal
 
 from ...core.errors import Refusal
 from ...core.grid import grid_places, spread
+from ...core.masks import neighbours
 from ...core.timeline import SECONDS, Timeline
 from ...core.words import number
 from ..block import Block
 from ..lengths import Length, counts_rows, in_words, parse_length, rows
-from ..masks import neighbours
 from ..nodes import one_of
 from ..operation import Operation, Outcome
 from ..places.base import Located

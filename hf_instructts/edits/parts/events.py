@@ -6,14 +6,15 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
+from ...core.masks import edges_of, mask_of
 from ...core.timeline import Timeline
 from ...core.words import counted
+from ...decomposition.repair import expected_values
 from ...decomposition.shifts import staircase
 from ...decomposition.spikes import Event, list_spikes
 from ..amounts import Count, Size, parse_size, share_of
 from ..block import Block
 from ..channel import Channel
-from ..masks import mask_of
 from ..operation import Mark, Work
 from ..places.base import Located, Place
 from ..words import scaled, sizes_at, where_words
@@ -22,6 +23,8 @@ from .base import AnyPart, Gain, Part, kept
 Direction = Literal["up", "down", "both"]
 SIGNS = {"up": (1,), "down": (-1,), "both": (1, -1)}
 BRIEF_NOUNS = {"up": "spike", "down": "dip", "both": "outlier"}
+WIDE_NOUNS = {"up": "surge", "down": "slump", "both": "outlier"}
+_HUGE = 1e6  # times the series' scale: subtracting such a spike would round off what lies under it
 
 
 class Events(Part):
@@ -48,6 +51,10 @@ class Events(Part):
     def reach(self, length: int) -> int:
         """How far from a named position the event that is meant may lie: one read off a plot is seldom exact."""
 
+    def lies_in(self, event: Event, place: Located) -> bool:
+        """Whether a place picks an event."""
+        return bool(place.mask[event.position])
+
     def noun(self, timeline: Timeline) -> str:
         return f"the {self.event_noun}s"
 
@@ -62,7 +69,7 @@ class Events(Part):
             near = {
                 event for point, event in nearest.items() if abs(event.position - point) <= self.reach(channel.length)
             }
-            events = [event for event in events if place.mask[event.position] or event in near]
+            events = [event for event in events if self.lies_in(event, place) or event in near]
         by_size = self.order in ("largest", "smallest")
         events.sort(
             key=lambda event: abs(event.size) if by_size else event.start, reverse=self.order in ("largest", "last")
@@ -99,33 +106,76 @@ class Events(Part):
 
 
 class Spikes(Events):
-    """Brief excursions: spikes go "up", dips go "down", and outliers are "both"."""
+    """Excursions that come back: spikes go "up", dips go "down", and outliers are "both".
+
+    A `width` of "brief" means only those of a few points, and "wide" the surges and slumps, if there are any. Without
+    one, dips include slumps. With `assumed`, or at an exact position, one event of any width is taken to be in the
+    place, which is repaired from its surroundings even if none is found.
+    """
+
+    width: Literal["brief", "wide"] | None = None
+    assumed: bool = False
 
     @property
     def event_noun(self) -> str:
-        return BRIEF_NOUNS[self.direction]
+        return (WIDE_NOUNS if self.width == "wide" else BRIEF_NOUNS)[self.direction]
 
     def found(self, channel: Channel) -> list[Event]:
-        return list_spikes(channel.spikes)
+        brief = list_spikes(channel.spikes)
+        if self.width == "brief" or (self.width is None and self.direction != "down"):
+            return brief
+        wide = [event for event in channel.slumps if np.sign(event.size) in SIGNS[self.direction]]
+        is_covered = _covered(wide, channel.length)
+        return wide if wide and self.width else wide + [event for event in brief if not is_covered[event.position]]
 
     def reach(self, length: int) -> int:
         return max(2, length // 100)
 
+    def lies_in(self, event: Event, place: Located) -> bool:
+        is_inside = place.mask[event.start : event.stop]
+        return super().lies_in(event, place) or is_inside.mean() >= 0.5 or bool(place.points and is_inside.any())
+
     def signal(self, channel: Channel) -> np.ndarray:
-        return channel.spikes * _covered(self.matching(channel, None), channel.length)
+        events = self.matching(channel, None)
+        wide = [event for event in events if event in channel.slumps] if self.direction == "down" or self.width else []
+        excess = _excess(channel, channel.values, _covered(wide, channel.length))
+        return np.where(excess != 0, excess, channel.spikes * _covered(events, channel.length))
 
     def scale(self, work: Work, gain: Gain) -> str:
         channel, events, factors = work.channel, self.chosen(work), []
+        if work.has_place and self.width != "brief" and (self.assumed or (work.points and not events)):
+            # One thing is meant, so a surge counts before the spikes that it holds.
+            events = self.replace(width="wide").chosen(work) or events or self._assumed(work)
+        brief = set(list_spikes(channel.spikes))
+        is_wide = _covered([event for event in events if event not in brief], channel.length)
+        excess = np.where(is_wide, _excess(channel, work.current, is_wide), channel.spikes)
         for event in events:
             if gain.to is None:
                 factors.append(gain.factor(abs(event.size), channel))
             else:  # the value that the event reaches
-                factors.append(max(1 + (gain.to - work.current[event.position]) / event.size, 0))
+                top = event.position
+                factors.append(max(1 + (gain.to - work.current[top]) / (excess[top] or event.size), 0))
             here = slice(event.start, event.stop)
-            change = (factors[-1] - 1) * channel.spikes[here] * work.allowed[here]
-            channel.spikes[here] += change
-            work.change[here] += change
+            if event not in brief:
+                channel.count_as_wander(event)
+            piece = (1 - factors[-1]) * excess[here] * work.allowed[here]
+            (channel.spikes if event in brief else channel.wander)[here] -= piece
+            work.change[here] -= piece
+            if not factors[-1] and abs(event.size) > _HUGE * channel.parts.scale:
+                work.exact.append((here, channel.parts.without_spikes[here]))
         return self.report(work, events, factors)
+
+    def _assumed(self, work: Work) -> list[Event]:
+        """What departs most from its surroundings in each stretch of the place, in the right direction."""
+        if self.larger_than is not None or self.skip or kept(work.block, Spikes):
+            return []
+        excess, events = _excess(work.channel, work.current, work.region & work.allowed), []
+        for first, last in zip(*edges_of(work.region), strict=True):
+            runs = [run for run in list_spikes(excess[first:last]) if np.sign(run.size) in SIGNS[self.direction]]
+            if runs := [run for run in runs if abs(run.size) > work.channel.parts.rounding]:
+                start, stop, peak, size = max(runs, key=lambda run: abs(excess[first:][run.start : run.stop].sum()))
+                events.append(Event(int(first + start), int(first + stop), int(first + peak), size))
+        return events
 
 
 class Shifts(Events):
@@ -172,6 +222,11 @@ class Found(Place):
 
 def _covered(events: list[Event], length: int) -> np.ndarray:
     return mask_of([event.start for event in events], [event.stop for event in events], length)
+
+
+def _excess(channel: Channel, values: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """What the values have, within the mask, beyond what their surroundings and cycles lead one to expect."""
+    return np.nan_to_num(values - expected_values(values, mask, channel.timeline, channel.periods))
 
 
 def _steps(events: list[Event], factors: np.ndarray | float, length: int) -> np.ndarray:

@@ -6,7 +6,6 @@ import numpy as np
 
 from ...core.timeline import Timeline
 from ...core.words import number
-from ...decomposition.parts import FLOOR
 from ..channel import Channel
 from ..operation import Work
 from ..words import scaled
@@ -30,6 +29,23 @@ class Noise(Part):
         factor = gain.factor(size, work.channel)
         work.scale(work.channel.noise, factor)
         return scaled(f"the noise (standard deviation {number(size)})", factor)
+
+
+class Wander(Part):
+    """The slow, irregular movement around the trend. Its size is its standard deviation."""
+
+    def noun(self, timeline: Timeline) -> str:
+        return "the wander"
+
+    def signal(self, channel: Channel) -> np.ndarray:
+        return channel.wander
+
+    def scale(self, work: Work, gain: Gain) -> str:
+        if (size := size_within(work, work.channel.wander)) <= work.channel.parts.rounding:
+            return "Found no wander"
+        factor = gain.factor(size, work.channel)
+        work.scale(work.channel.wander, factor)
+        return scaled(f"the wander (standard deviation {number(size)})", factor)
 
 
 class Swings(Part):
@@ -67,7 +83,7 @@ class Swings(Part):
         if self.side != "both" and np.abs(spikes[region]).max() > np.abs(swings[region]).max():
             return Spikes(direction="up" if self.side == "peaks" else "down").scale(work, gain)
         swings += spikes
-        if (height := float(np.abs(swings[region]).max())) < FLOOR * channel.parts.scale:
+        if (height := float(np.abs(swings[region]).max())) < channel.parts.rounding:
             return f"Found no{self.noun(channel.timeline).removeprefix('the')}"
         if self.side != "both" and gain.to is not None:  # the value that the highest peak reaches
             signed = work.current * (1 if self.side == "peaks" else -1)

@@ -6,12 +6,12 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from ...core.errors import Refusal
+from ...core.masks import runs_of
 from ...core.timeline import Timeline
 from ...core.words import number
 from ...decomposition.parts import FLOOR
 from ...decomposition.trend import high_pass, polynomials_over
 from ..channel import Channel
-from ..masks import runs_of
 from ..operation import Work
 from ..words import scaled, where_words
 from .base import Gain, Part

@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from ...core.errors import Refusal
+from ...core.masks import edges_of
 from ..block import Block
-from ..masks import edges_of
 from ..nodes import Node, in_schema
 
 

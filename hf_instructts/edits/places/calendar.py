@@ -14,9 +14,9 @@ from dateutil.relativedelta import TH, relativedelta
 from pydantic import AfterValidator, Field
 
 from ...core.errors import Refusal
+from ...core.masks import mask_of
 from ...core.timeline import DAY, SECONDS, Timeline
 from ..block import Block
-from ..masks import mask_of
 from ..nodes import Several
 from .base import Located, Place
 

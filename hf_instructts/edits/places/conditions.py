@@ -7,11 +7,11 @@ import numpy as np
 from pydantic import model_validator
 
 from ...core.errors import Refusal
+from ...core.masks import edges_of, mask_of
 from ..amounts import Count, CountOrRange, Level, draw_count, level_of, share_of
 from ..block import Block
 from ..chance import scatter
 from ..lengths import Length, LengthOrRange, drawn_rows, rows
-from ..masks import edges_of, mask_of
 from ..nodes import Several
 from .base import AnyPlace, Located, Place
 

@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema
 
 from ...core.errors import Refusal
+from ...core.masks import edges_of, mask_of
 from ...core.timeline import DAY, SECONDS, Timeline
 from ..block import Block
 from ..lengths import (
@@ -25,7 +26,6 @@ from ..lengths import (
     rows,
     shifted_times,
 )
-from ..masks import edges_of, mask_of
 from ..nodes import Several
 from .base import AnyPlace, Located, Place, each_row, nowhere, stretches_of
 

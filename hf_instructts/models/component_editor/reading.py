@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ...core.errors import Refusal
+from ...core.masks import edges_of
 from ...core.timeline import DAY, Timeline
 from ...edits import Between, Lasting, RandomPoints, RandomStretch
 from ...edits.block import Block
 from ...edits.lengths import rows
-from ...edits.masks import edges_of
 from ...edits.places.base import Place
 from .grammars.amounts import Quantity
 from .grammars.counts import Choice

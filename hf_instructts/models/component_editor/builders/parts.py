@@ -30,6 +30,7 @@ from ....edits import (
     Swings,
     Trend,
     Volatility,
+    Wander,
 )
 from ....edits.lengths import grid_steps
 from ....edits.operation import Step
@@ -74,6 +75,8 @@ _TOPICS: dict[Any, str] = {
     "gaps": r"gaps?|missing|nans?",
     "noise": r"nois\w+|volatil\w+|variab\w+",
 }
+_WIDE = r"slumps?|surges?|decelerations?|humps?|downturns?"
+_ONE_EVENT = r"(?:the|that|this)(?: \w+){0,3} (?:spike|dip|drop|outlier|slump|surge|peak|trough|bump|glitch|anomaly)"
 _BASELINE_CUTOFF = "0.5 Hz"  # the usual one for an ECG
 
 
@@ -102,6 +105,8 @@ def season_of(reading: Reading) -> Season:
 def part_of(reading: Reading) -> Part:
     """Use up what says which part is meant."""
     name = reading.part
+    if name in ("trend", "noise") and reading.says(r"the wander") and not reading.says(r"baseline|trend|drift|noise"):
+        return Wander()
     if name == "trend":
         return (
             Baseline()
@@ -145,7 +150,9 @@ def part_of(reading: Reading) -> Part:
         return Shifts(
             anchor="end" if keeps_end and reading.says("up to|match\\w*|align\\w*|in line") else "start", **fields
         )
-    return Spikes(direction=DIRECTIONS[name], **fields)
+    if reading.says(_WIDE):
+        fields["width"] = "wide"
+    return Spikes(direction=DIRECTIONS[name], assumed=bool(reading.places) and reading.says(_ONE_EVENT), **fields)
 
 
 def _labels(actions: str, example: str) -> dict[str, str]:
