@@ -85,7 +85,7 @@ def decelerations(folder: Path, half: str, size: int) -> None:
     edit = pipeline("time-series-editing")
     print("| Traces | Stay under 100 bpm | Time under it that is left | Points changed |\n|---|---|---|---|")
     for label, rows in table.groupby("label"):
-        before = np.stack(rows.series[:size]).astype(float)
+        before = np.stack(rows.series.sample(size, random_state=0)).astype(float)
         after = np.array([result["series"] for result in edit(list(before), "Remove the dips.")])
         left = (after < BRADYCARDIA).sum() / max((before < BRADYCARDIA).sum(), 1)
         shares = (after.min(1) < BRADYCARDIA).mean(), left, (after != before).mean()
@@ -99,7 +99,8 @@ def main() -> None:
     parser.add_argument("--series", type=int, default=150)
     args = parser.parse_args()
     print("| Base | F1 | Precision | Recall | F1 of ruptures | Its best setting |\n|---|---|---|---|---|---|")
-    for name, cases in planted(args.folder, args.half, args.series).items():
+    sets = planted(args.folder, args.half, args.series)
+    for name, cases in (sets | {"All": [case for cases in sets.values() for case in cases]}).items():
         best, setting = max((f1(finder, cases)[0], setting) for setting, finder in rivals().items())
         print(f"| {name} |", *(f"{score:.2f} |" for score in (*f1(our_shifts, cases), best)), setting, "|")
     found = our_shifts(np.loadtxt(args.folder / "real" / "well_log.txt"))

@@ -12,7 +12,9 @@ def rows(options: Namespace) -> list[dict]:
     shared, distinct = papers_batch(size, seed, False), papers_batch(size // 20, seed, True)
     single, slow = per_call(paper, series[:few], MIX), crowded(some, 200, seed)
     rng = np.random.default_rng(seed)
-    gappy = [np.where(rng.random(200) < 0.05, np.nan, values) for values in series[: 2 * few]]
+    may_be_missing = np.arange(200) != 20  # where the mix adds its spike
+    gappy = [np.where((rng.random(200) < 0.05) & may_be_missing, np.nan, values) for values in series[:some]]
+    ragged = [values[: rng.integers(100, 201)] for values in series[:some]]
     table = [
         beside_paper("One series, new instruction", few, per_call(ready, series[:few], MIX), single),
         beside_paper("Batch, shared instructions", size, per_series(ready, series, MIX, False), shared),
@@ -22,8 +24,10 @@ def rows(options: Namespace) -> list[dict]:
         beside_paper("Crowded: one series", few, per_call(ready, slow[:few], MIX), single),
         beside_paper("Crowded: batch, shared", some, per_series(ready, slow, MIX, False), shared),
         beside_paper("Crowded: batch, five edits", some, per_series(ready, slow, MIX[5:6], False), shared),
-        beside_paper("Each with its own gaps: batch, shared", 2 * few, per_series(ready, gappy, MIX, False), shared),
     ]
+    for name, unlike in (("Each with its own gaps", gappy), ("Of 100 to 200 points", ragged)):
+        for count in (2 * few, some):
+            table.append(beside_paper(f"{name}: shared", count, per_series(ready, unlike[:count], MIX, False), shared))
     for kind, template in KINDS.items():
         # The paper's network does the same work for every kind, but its text encoder takes longer over more words.
         each = (

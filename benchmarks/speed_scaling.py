@@ -9,8 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from speed_tools import MIX, SHAPES, classifier, crowded, editor, labelled, peak_megabytes, seconds, synthetic
 from statsmodels.tsa.seasonal import STL
+
+from hf_instructts import describe
 
 _FIVE_EDITS = MIX[5].format(20)
 
@@ -27,6 +30,13 @@ def _row(feature: str, size: int, prepare: Callable[[int], Callable[[], object]]
         "Peak MB": f"{peaks[0]:,.1f}",
         "MB at ten times": f"{peaks[1]:,.1f}",
     }
+
+
+def _with_calendar(values: np.ndarray) -> pd.Series:
+    """The values every five minutes, with a daily, a weekly and a yearly cycle."""
+    times = pd.date_range("2010", periods=len(values), freq="5min")
+    cycles = np.sin(2 * np.pi * times.hour / 24) + (times.day_of_week > 4) + np.sin(2 * np.pi * times.month / 12)
+    return pd.Series(values + values.std() * cycles, times)
 
 
 def rows(options: Namespace) -> list[dict]:
@@ -48,6 +58,7 @@ def rows(options: Namespace) -> list[dict]:
     return [
         _row("Ready editor, five edits: points", 1_000, one(lambda values: ready(values, _FIVE_EDITS))),
         _row("Ready editor, five edits: points", 10 * size, one(lambda values: ready(values, _FIVE_EDITS))),
+        _row("`describe`, dated: points", 10 * size, one(lambda values: describe(_with_calendar(values)))),
         _row("STL, told a period of 24: points", size, one(lambda values: STL(values, 24).fit())),
         _row("Ready editor, a stream: series of 200 points", size // 10, stream),
         _row("Flow editor: points", size // 2, one(lambda values: flow(values, _FIVE_EDITS))),
