@@ -11,7 +11,7 @@ import os
 import sys
 from importlib import import_module
 
-SECTIONS = ("ready", "flow", "classifier", "command", "scaling")
+SECTIONS = ("ready", "plans", "flow", "classifier", "command", "scaling")
 
 
 def table(rows: list[dict]) -> str:

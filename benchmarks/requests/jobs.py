@@ -71,3 +71,57 @@ def job_series() -> dict[str, pd.Series | pd.DataFrame]:
 
 
 _STOCKS = {"AAPL": 170, "MSFT": 320, "XOM": 65}
+
+
+def other_series() -> dict[str, pd.Series | pd.DataFrame]:
+    """Series for the same jobs with other columns, dates and faults, so that later rounds differ from earlier."""
+    rng, found = np.random.default_rng(2028), {}
+
+    weeks = pd.date_range("2021-01-04", periods=208, freq="W-MON")
+    t = np.arange(len(weeks))
+    cases = (640 + 0.8 * t) * (1 + 0.25 * _wave(t, 52.18, -0.2)) * rng.normal(1, 0.05, len(t))
+    cases[[74, 75, 150]] *= [1.9, 1.6, 0.1]
+    found["weekly_shipments"] = pd.DataFrame(
+        {"north": cases.round(), "south": (0.6 * cases + rng.normal(0, 20, len(t))).round()}, weeks
+    )
+
+    minutes = pd.date_range("2025-02-10", periods=1440, freq="5min")
+    t = np.arange(len(minutes))
+    pressure = (4.2 + 0.3 * _wave(t, 288) + rng.normal(0, 0.03, len(t)) + 0.0008 * (t - 900).clip(0)).round(3)
+    pressure[[130, 777]], pressure[300:304], pressure[1010:1060] = [9.9, 0], np.nan, np.nan
+    found["pump_pressure"] = pd.Series(pressure, minutes, name="pressure_bar")
+
+    t = np.arange(600)
+    found["two_features"] = pd.DataFrame(
+        {"f1": _wave(t, 40) + rng.normal(0, 0.1, 600), "f2": 5 + 0.01 * t + rng.normal(0, 0.3, 600)}
+    )
+
+    trading = pd.bdate_range("2019-01-01", "2021-12-31")
+    found["fund_nav"] = pd.Series(
+        (25 * np.exp(rng.normal(0.0003, 0.009, len(trading)).cumsum())).round(3), trading, name="nav"
+    )
+    months = pd.date_range("2010-01-01", "2024-12-01", freq="MS")
+    rates = 2.5 + rng.normal(0, 0.1, (len(months), 2)).cumsum(0) + [0, 1]
+    found["yields"] = pd.DataFrame(rates.round(2), months, ["yield_2y", "yield_10y"])
+
+    seconds = pd.date_range("2025-03-01 23:00", periods=3600, freq="2s")
+    oxygen = (96.5 + rng.normal(0, 0.5, len(seconds))).round()
+    oxygen[800:830], oxygen[2000:2012], oxygen[2900:2920] = oxygen[800:830] - 9, 0, np.nan
+    found["overnight_spo2"] = pd.Series(oxygen, seconds, name="spo2")
+    t = np.arange(6000)
+    breaths = _wave(t, 400) + 0.1 * _wave(t, 83) + 0.0002 * t + rng.normal(0, 0.05, len(t))
+    found["respiration"] = pd.Series(
+        breaths, pd.date_range("2025-03-01 09:00", periods=len(t), freq="10ms"), name="resp"
+    )
+
+    halves = pd.date_range("2023-11-06", periods=48 * 56, freq="30min")
+    t = np.arange(len(halves))
+    demand = 38 + 9 * _wave(t, 48, -0.45) - 5 * (halves.dayofweek >= 5) + rng.normal(0, 1, len(t))
+    found["feeder_demand"] = pd.Series(demand.round(2), halves, name="demand_mw")
+
+    hours = pd.date_range("2025-09-01", periods=24 * 35, freq="h")
+    t = np.arange(len(hours))
+    views = (900 + 500 * _wave(t, 24, -0.35)) * rng.normal(1, 0.07, len(t))
+    views[[200, 201, 530]] *= 7
+    found["site_traffic"] = pd.DataFrame({"pageviews": views.round(), "signups": rng.poisson(views / 90) * 1.0}, hours)
+    return found

@@ -3,9 +3,16 @@
 import numpy as np
 
 
+def _edges(mask: np.ndarray) -> np.ndarray:
+    """The flat positions at which a mask changes, with a false value before and after each row."""
+    padded = np.zeros((*mask.shape[:-1], mask.shape[-1] + 2), bool)
+    padded[..., 1:-1] = mask
+    return (padded[..., 1:] != padded[..., :-1]).ravel().nonzero()[0]
+
+
 def edges_of(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The starts and the stops of the runs of true values in a `(time,)` mask."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    edges = _edges(mask)
     return edges[::2], edges[1::2]
 
 
@@ -17,7 +24,7 @@ def runs_of(mask: np.ndarray) -> list[tuple[int, int]]:
 
 def row_runs(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The row, start and stop of each run of true values in a `(series, time)` mask."""
-    rows, edges = np.divmod(np.flatnonzero(np.diff(mask, prepend=False, append=False)), mask.shape[1] + 1)
+    rows, edges = np.divmod(_edges(mask), mask.shape[1] + 1)
     return rows[::2], edges[::2], edges[1::2]
 
 
@@ -40,12 +47,6 @@ def mask_of(starts: np.ndarray | list[int], stops: np.ndarray | list[int], lengt
     return mask
 
 
-def neighbours(known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each position of a `(series, time)` mask, the true one at or before it, and the one at or after it.
-
-    Where there is none they are -1 and the length.
-    """
-    length = known.shape[1]
-    steps = np.arange(length)
-    after = np.minimum.accumulate(np.where(known, steps, length)[:, ::-1], 1)[:, ::-1]
-    return np.maximum.accumulate(np.where(known, steps, -1), 1), after
+def latest_true(mask: np.ndarray) -> np.ndarray:
+    """For each position of a `(..., time)` mask, the last true one up to it, or -1."""
+    return np.maximum.accumulate(np.where(mask, np.arange(mask.shape[-1]), -1), -1)

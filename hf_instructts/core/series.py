@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from .arrays import is_surely_finite
 from .errors import Refusal
 
 MAX_VALUES = 100_000_000
@@ -142,7 +143,7 @@ def _as_array(source: Any, copy: bool) -> np.ndarray:
             if not isinstance(value, Number) or isinstance(value, complex):
                 raise Refusal(f"The series is not numeric: position {position[-1]} holds {value!r}.")
     values = np.array(array, dtype=np.float64, ndmin=2, order="C", copy=copy or None)
-    if not np.isfinite(values).all():
+    if not is_surely_finite(values):
         if (infinite := np.argwhere(np.isinf(values))).size:
             raise Refusal(f"The series is infinite at position {infinite[0, 1]}. Mark missing values with NaN.")
         if np.isnan(values).all():

@@ -37,6 +37,7 @@ class Timeline:
 
     def __init__(self, length: int, times: pd.DatetimeIndex | None = None) -> None:
         self.length, self.times = length, times
+        self._names: dict[int, str] = {}
 
     @cached_property
     def clock(self) -> pd.DatetimeIndex:
@@ -119,7 +120,9 @@ class Timeline:
         """A position in words: its date or its step."""
         if self.times is None:
             return f"step {position}"
-        return str(self.clock[position]).removesuffix(" 00:00:00")
+        if position not in self._names:  # a batch asks for the same few again and again
+            self._names[position] = str(self.clock[position]).removesuffix(" 00:00:00")
+        return self._names[position]
 
     def describe(self, start: int, stop: int) -> str:
         """A stretch of positions in words, both ends included."""
@@ -128,7 +131,7 @@ class Timeline:
     def describe_period(self, steps: float) -> str:
         """A period in words: in steps and, on dated input, in the largest unit of time that fits."""
         text = f"{steps:.4g} steps" if steps < 9_999 else f"{steps:,.0f} steps"
-        if self.times is None or self.times[0] == self.times[-1]:
+        if self.times is None or self.times.asi8[0] == self.times.asi8[-1]:
             return text
         seconds = steps * self.step
         units = ("year", "week", "day", "hour", "minute", "second")

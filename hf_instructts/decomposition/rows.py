@@ -11,7 +11,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import ndtri
 
-from ..core.masks import neighbours
+from ..core.masks import latest_true
 
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -150,7 +150,8 @@ def bridged(values: np.ndarray) -> np.ndarray:
     if not (missing := np.isnan(values)).any():
         return values
     length, (rows, wanted) = values.shape[1], np.nonzero(missing)
-    before, after = (nearest[missing] for nearest in neighbours(~missing))
+    before = latest_true(~missing)[missing]
+    after = length - 1 - latest_true(~missing[:, ::-1])[:, ::-1][missing]
     before, after = np.where(before < 0, after % length, before), np.where(after == length, before, after)
     left, filled = values[rows, before], values.copy()
     filled[missing] = left + (values[rows, after] - left) * ((wanted - before) / np.maximum(after - before, 1))

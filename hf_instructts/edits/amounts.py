@@ -4,12 +4,14 @@ import math
 import re
 import sys
 from collections.abc import Callable
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import Annotated, Any, Literal, NamedTuple, cast
 
 import numpy as np
 from pydantic import PlainValidator, WithJsonSchema
 
+from ..core.arrays import is_surely_finite
 from ..core.errors import Refusal
 from .lengths import NUMBER
 
@@ -28,6 +30,7 @@ class Amount(NamedTuple):
     unit: str
 
 
+@lru_cache(1024)
 def parse_size(size: float | str) -> Amount:
     """Take a size apart."""
     if not isinstance(size, str):
@@ -51,7 +54,7 @@ def draw_count(count: int | str | tuple, points: int, rng: np.random.Generator) 
     """A count, drawn evenly if it is a range. A share is of `points`."""
     ends = count if isinstance(count, tuple) else (count, count)
     low, high = sorted(max(round(share_of(end) * points), 1) if isinstance(end, str) else end for end in ends)
-    return int(rng.integers(low, high, endpoint=True))
+    return low if low == high else int(rng.integers(low, high, endpoint=True))
 
 
 def share_of(text: str) -> float:
@@ -61,6 +64,8 @@ def share_of(text: str) -> float:
 
 def statistic(name: str, values: np.ndarray) -> np.ndarray:
     """A statistic of each row of `(series, time)` values, as `(series, 1)`. Gaps are passed over."""
+    if values.shape[1] and name not in ("first", "last") and is_surely_finite(values):
+        return _plain_statistic(name, np.ascontiguousarray(values))[:, None]
     seen = ~np.isnan(values)
     if not seen.any(1).all():
         raise Refusal(f"there are no values there to take the {name} of")
@@ -68,8 +73,6 @@ def statistic(name: str, values: np.ndarray) -> np.ndarray:
         return np.take_along_axis(
             values, (seen.argmax(1) if name == "first" else ~seen[:, ::-1].argmax(1))[:, None], 1
         )
-    if seen.all():
-        return _plain_statistic(name, np.ascontiguousarray(values))[:, None]
     # Row by row, so that a row's sum is taken in the same order whatever gaps its companions have.
     return np.array([_plain_statistic(name, row[known][None]) for row, known in zip(values, seen, strict=True)])
 

@@ -10,7 +10,7 @@ import numpy as np
 from ..core.errors import Refusal
 from ..core.timeline import Timeline
 from ..decomposition.parts import split
-from .chance import fingerprint
+from .chance import fingerprints
 from .channel import Channel
 
 _LISTED = 10  # columns named in a message
@@ -62,7 +62,7 @@ class Block:
 
     @cached_property
     def _fingerprints(self) -> list[int]:
-        return [fingerprint(row) for row in self.original]
+        return fingerprints(self.original)
 
     @cached_property
     def channels(self) -> list[Channel]:

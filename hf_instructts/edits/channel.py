@@ -92,16 +92,16 @@ class Channel:
             level = level - level.min() + (np.ptp(level) / 2 or 1)
         return level / level.mean()
 
-    def size(self, amount: Amount, usual: float, level: float | None = None) -> float:
+    def size(self, amount: Amount, usual: float = 1.0, level: float | None = None) -> float:
         """The signed size of something to add, in the series' units.
 
         Args:
             amount: The size as the plan gives it.
-            usual: The size that "medium" stands for.
+            usual: The size that "medium" stands for, in standard deviations of the series.
             level: The value that it is added to. Without one, a share is of the values' root mean square.
         """
         if amount.unit in ("", "vague", "sigma"):
-            return amount.value * (1 if not amount.unit else usual if amount.unit == "vague" else self.unit)
+            return amount.value * (self.unit * (usual if amount.unit == "vague" else 1) if amount.unit else 1)
         if amount.unit == "dB":
             raise Refusal("decibels apply to noise, or to scaling")
         base = float(np.sqrt(np.nanmean(self.values**2))) if level is None else abs(level)

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.arrays import is_surely_finite
 from ..core.masks import positions_in, row_runs
 from .operation import Mark
 
@@ -29,8 +30,7 @@ class EventTable(NamedTuple):
 def differs(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """Where values changed. A gap that stays a gap did not."""
     changed = before != after
-    missing = np.isnan(before)
-    return changed & ~(missing & np.isnan(after)) if missing.any() else changed
+    return changed if is_surely_finite(before) else changed & ((before == before) | (after == after))
 
 
 def marked_events(marks: dict[int, list[Mark]], before: np.ndarray, after: np.ndarray, strength: float) -> EventTable:

@@ -111,7 +111,7 @@ def drawn_rows(length: float | str | tuple, timeline: Timeline, count: int, rng:
     """`count` widths in rows, each drawn anew if the length is a range."""
     ends = length if isinstance(length, tuple) else (length, length)
     low, high = sorted(max(round(rows(end, timeline)), 1) for end in ends)
-    return rng.integers(low, high, count, endpoint=True)
+    return np.full(count, low) if low == high else rng.integers(low, high, count, endpoint=True)
 
 
 def counts_rows(length: float | str, timeline: Timeline) -> bool:

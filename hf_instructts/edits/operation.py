@@ -11,7 +11,7 @@ from ..core.errors import Refusal
 from .block import Block
 from .channel import Channel
 from .nodes import Node, Several
-from .places.base import Located, Place
+from .places.base import Located
 from .places.positions import PlaceOrMoment
 from .shapes import AnyShape
 
@@ -160,26 +160,35 @@ class Work:
 class SeriesOperation(Operation):
     """An operation that goes through the series one by one, and adds a change to each."""
 
+    @property
+    def is_same_for_all(self) -> bool:
+        """Whether the change depends on the place alone, and so is worked out once for a batch."""
+        return False
+
     @abstractmethod
     def edit(self, work: Work) -> str:
         """Add to `work.change`, and to `work.marks` if there are events. Returns what was done."""
 
     def apply(self, block: Block, place: Located | None) -> Outcome:
-        changes, said, marks, exact = np.zeros(block.values.shape), [], {}, []
         regions, allowed = block.per_row(place.mask if place else None), block.per_row(block.allowed)
-        points, has_place = place.points if place else (), isinstance(self.where, Place)
-        for row, channel in enumerate(block.channels):
-            if not channel.observed.any() or not regions[row].any():
-                said.append("Found no values")
-                continue
-            work = Work(
-                block, row, channel, block.values[row], regions[row], points, allowed[row], has_place, changes[row]
-            )
-            said.append(self.edit(work))
-            if work.marks:
-                marks[row] = work.marks
-            exact += [(row, *some) for some in work.exact]
-        changes += block.values
-        for row, positions, values in exact:
-            changes[row, positions] = values
-        return Outcome(changes, said, marks if marks or self.spills else None)
+        is_once = self.is_same_for_all and (place is None or place.mask.ndim == 1)
+        channels = [Channel(np.zeros(block.length), block.timeline)] if is_once else block.channels
+        has_values = [True] if is_once else (regions.any(1) & ~np.isnan(block.values).all(1)).tolist()
+        changes, said = np.zeros((len(channels), block.length)), ["Found no values"] * len(channels)
+        marks: dict[int, list[Mark]] = {}
+        exact = []
+        points, has_place = place.points if place else (), self.where is not None
+        for row, channel in enumerate(channels):
+            if has_values[row]:
+                work = Work(
+                    block, row, channel, block.values[row], regions[row], points, allowed[row], has_place, changes[row]
+                )
+                said[row] = self.edit(work)
+                marks |= {row: work.marks} if work.marks else {}
+                exact += [(row, *some) for some in work.exact]
+        if is_once and marks:
+            marks = dict.fromkeys(range(block.count), marks[0])
+        values = block.values + changes if is_once else np.add(changes, block.values, out=changes)
+        for row, positions, exact_values in exact:
+            values[row, positions] = exact_values
+        return Outcome(values, said[0] if is_once else said, marks if marks or self.spills else None)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..core.arrays import is_surely_finite
 from ..core.errors import Refusal
 from ..core.masks import edges_of, mask_of
 from ..core.words import counted
@@ -193,5 +194,5 @@ def _both(first: np.ndarray | None, second: np.ndarray) -> np.ndarray:
 
 
 def _check_finite(values: np.ndarray) -> None:
-    if np.isinf(values).any():
+    if not is_surely_finite(values) and np.isinf(values).any():
         raise Refusal("that gives values too large for floating point; ask for a smaller amount")

@@ -72,8 +72,7 @@ class TimeSeriesEditingPipeline(SeriesPipeline):
         Returns:
             For each input a dict: `"series"`, in the input's type, shape, index and units; `"applied"`, what was done,
             in words; `"plan"`, the steps as JSON-ready dicts; and `"events"`, each local thing that was added,
-            removed,
-            filled or found. A trained editor gives `None` for the last two. A stream gives an iterator.
+            removed, filled or found. A trained editor gives `None` for the last two. A stream gives an iterator.
 
         Raises:
             Refusal: If the input is bad or the request cannot be met.

@@ -19,7 +19,7 @@ from .runs.card import build_model_card
 
 COMMAND = "instructts train ready_editor"
 _SHORTEST_ROW = 48
-_JOBS_WEIGHT = 7
+_JOBS_WEIGHT = 3
 _USAGE = """
 import hf_instructts
 from transformers import pipeline

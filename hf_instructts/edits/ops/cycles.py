@@ -56,6 +56,11 @@ class AddCycle(SeriesOperation):
     def stops_at_zero(self) -> bool:
         return isinstance(self.amplitude, str)
 
+    @property
+    def is_same_for_all(self) -> bool:
+        is_given = isinstance(self.amplitude, int | float) and bool(self.period or self.repeats)
+        return is_given and not (self.proportional or self.unless_present)
+
     def named_periods(self) -> tuple[float | str, ...]:
         return (self.period,) if self.period and self.unless_present else ()
 
@@ -64,7 +69,7 @@ class AddCycle(SeriesOperation):
         if self.unless_present and (present := Season(period=self.named_periods()).cycles(channel)):
             return f"Already has {name_cycles([period for period, _ in present], timeline)}"
         period = self._period(work)
-        amplitude = channel.size(draw_size(self.amplitude, work.rng), _USUAL_AMPLITUDE * channel.unit)
+        amplitude = channel.size(draw_size(self.amplitude, work.rng), _USUAL_AMPLITUDE)
         steps = timeline.grid - timeline.grid[work.region.argmax()]  # the wave starts at zero where its place does
         if abs(period - 2) < _NUDGE and self.wave == "sine":  # sampled twice a cycle, a sine is all zeros
             work.change += amplitude * (1 - 2 * (steps % 2))

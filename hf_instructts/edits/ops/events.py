@@ -111,15 +111,20 @@ class AddEvents(SeriesOperation):
             if not work.region[points].all():
                 raise Refusal("its place lies outside the span, or was to be left alone")
             return points
+        if not work.has_place or self.count is not None:
+            return None
         starts, stops = edges_of(work.region)
-        if work.has_place and self.count is None and len(starts) > 1:
-            return starts if self.width else (starts + stops) // 2
-        return None
+        return None if len(starts) < 2 else starts if self.width else (starts + stops) // 2
 
     def sizes(self, work: Work, levels: list[float], usual: float) -> list[float]:
         """The signed size of each event, from the level that it is added to."""
         rng, sizes = work.rng(), []
-        for level, sign in zip(levels, rng.choice(SIGNS[self.direction], len(levels)).tolist(), strict=True):
+        signs = (
+            rng.choice([1, -1], len(levels)).tolist()
+            if self.direction == "both"
+            else SIGNS[self.direction] * len(levels)
+        )
+        for level, sign in zip(levels, signs, strict=True):
             if self.to is not None:
                 sizes.append(distance_to(self.to, level, 0 if self.direction == "both" else sign))
                 continue
@@ -161,31 +166,28 @@ class AddSpikes(AddEvents):
         starts, stops = self.stretches(work, work.region & channel.observed)
         if (stops - starts).sum() > _MOST_OVERLAP * channel.length:
             raise Refusal("so many events of that width would lie on top of each other")
-        peaks = []
-        for start, stop in zip(starts.tolist(), stops.tolist(), strict=True):
-            if not len(seen := start + np.flatnonzero(channel.observed[start:stop])):
+        peaks = (starts + stops - 1) // 2
+        for index in np.flatnonzero(~channel.observed[peaks]):
+            if not len(seen := starts[index] + np.flatnonzero(channel.observed[starts[index] : stops[index]])):
                 raise Refusal("the value there is missing; fill the gap first")
-            peaks.append(int(seen[np.abs(seen - (start + stop - 1) // 2).argmin()]))
-        is_vague = isinstance(self.size, str) and parse_size(self.size).unit == "vague"
-        usual = (
-            max(_SPIKE_SIGMAS * channel.unit, _SPIKE_RANGE * (np.nanmax(current) - np.nanmin(current)))
-            if is_vague
-            else 0.0
-        )
-        sizes = self.sizes(work, current[peaks].tolist(), usual)
-        is_share = self.to is None and parse_size(
-            self.size[0] if isinstance(self.size, tuple) else self.size
-        ).unit in ("%", "x")
-        for start, stop, peak, size in zip(starts.tolist(), stops.tolist(), peaks, sizes, strict=True):
-            signal = size * np.abs(current[start:stop] / current[peak]) if is_share else np.full(stop - start, size)
-            if self.rounded:  # over a quarter of the width at each end
-                edge = np.minimum(np.arange(1, stop - start + 1), np.arange(stop - start, 0, -1))
-                signal *= np.sin(np.pi / 2 * np.minimum(edge / ((stop - start) // 4 + 1), 1))
-            work.change[start:stop] += signal
+            peaks[index] = seen[np.abs(seen - peaks[index]).argmin()]
+        unit, usual = parse_size(self.size[0] if isinstance(self.size, tuple) else self.size).unit, _SPIKE_SIGMAS
+        if unit == "vague":
+            usual = max(usual, _SPIKE_RANGE * (np.nanmax(current) - np.nanmin(current)) / channel.unit)
+        sizes, is_share = self.sizes(work, current[peaks].tolist(), usual), self.to is None and unit in ("%", "x")
+        for start, stop, peak, size in zip(starts.tolist(), stops.tolist(), peaks.tolist(), sizes, strict=True):
+            signal = size * np.abs(current[start:stop] / current[peak]) if is_share else size
+            work.change[start:stop] += signal * _rounding(stop - start) if self.rounded else signal
             work.marks.append(Mark(BRIEF_NOUNS["up" if size > 0 else "down"], start, stop, peak))
         narrowest, widest = int((stops - starts).min()), int((stops - starts).max())
         lasting = f" lasting {f'{narrowest} to ' * (narrowest < widest)}{widest} steps" * (widest > 1)
         return f"Added {counted(len(starts), BRIEF_NOUNS[self.direction])}{lasting}"
+
+
+def _rounding(width: int) -> np.ndarray:
+    """Weights that ease in and out over a quarter of the width at each end."""
+    edge = np.minimum(np.arange(1, width + 1), np.arange(width, 0, -1))
+    return np.sin(np.pi / 2 * np.minimum(edge / (width // 4 + 1), 1))
 
 
 class AddShifts(AddEvents):
@@ -218,9 +220,7 @@ class AddShifts(AddEvents):
         seen, window = np.flatnonzero(channel.observed), max(length // _LEVEL_SHARE, 1)
         ends = np.maximum(seen.searchsorted(starts, "right"), 1).tolist()
         levels = [float(np.median(work.current[seen[max(end - window, 0) : end]])) for end in ends]
-        for start, stop, size in zip(
-            starts, stops, self.sizes(work, levels, _SHIFT_SIGMAS * channel.unit), strict=True
-        ):
+        for start, stop, size in zip(starts, stops, self.sizes(work, levels, _SHIFT_SIGMAS), strict=True):
             work.change[start:stop] += size
             work.marks.append(Mark("level shift", int(start), int(stop), int(start), size=size))
         until = f" until {channel.timeline.name(stops[0] - 1)}" if stops[0] < length and len(starts) == 1 else ""

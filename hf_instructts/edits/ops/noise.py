@@ -90,7 +90,8 @@ class AddNoise(SeriesOperation):
             )
         counted = work.region & work.channel.observed
         if len(inside := noise if counted.all() else noise[counted]) > 2:
-            mean, deviation = inside.mean(), inside.std()
+            mean = inside.sum() / len(inside)
+            deviation = np.sqrt(inside @ inside / len(inside) - mean**2)
             noise -= mean
             noise /= deviation
         return noise
@@ -102,7 +103,7 @@ def _deviation(amount: Amount, work: Work) -> float:
         return channel.unit * 10 ** (-np.clip(amount.value, -600, 600) / 20)
     if amount.unit == "vague":
         steps = np.abs(np.diff(channel.values[channel.observed]) / channel.unit)
-        usual = channel.unit * max(_USUAL_NOISE, _USUAL_JITTER * float(np.median(steps)) if len(steps) else 0)
+        usual = max(_USUAL_NOISE, _USUAL_JITTER * float(np.median(steps)) if len(steps) else 0)
     return abs(channel.size(amount, usual))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from ...core.errors import Refusal
-from ...core.masks import edges_of, neighbours, positions_in, runs_of
+from ...core.masks import edges_of, latest_true, positions_in, row_runs, runs_of
 from ...core.words import number
 from ..amounts import Size, parse_size
 from ..block import Block
@@ -157,11 +157,12 @@ class Stuck(Operation):
     event: ClassVar[str] = "stuck"
 
     def apply(self, block: Block, place: Located | None) -> Outcome:
-        mask = block.per_row(place.mask if place else None)
-        first = neighbours(~mask)[0] + 1
-        # A stretch that starts in a gap holds the last value before it.
-        source = np.take_along_axis(neighbours(~np.isnan(block.values))[0], np.minimum(first, block.length - 1), 1)
-        return Outcome(np.take_along_axis(block.values, source.clip(0), 1), "Held the first value")
+        rows, starts, stops = row_runs(block.per_row(place.mask if place else None))
+        held, values = block.values[rows, starts], block.values.copy()
+        if np.isnan(held).any():  # a stretch that starts in a gap holds the last value before it
+            held = block.values[rows, latest_true(~np.isnan(block.values))[rows, starts].clip(0)]
+        values[rows.repeat(stops - starts), positions_in(starts, stops)] = held.repeat(stops - starts)
+        return Outcome(values, "Held the first value")
 
 
 class Copy(Operation):

@@ -10,7 +10,6 @@ from ...core.timeline import SECONDS
 from ...core.words import number
 from ..amounts import Size, SizeOrRange, draw_size, parse_size
 from ..block import Block
-from ..channel import distance_to
 from ..lengths import Length, grid_steps, in_words, parse_length
 from ..nodes import one_of
 from ..operation import Mark, Operation, Outcome, SeriesOperation, Work
@@ -69,31 +68,30 @@ class AddTrend(SeriesOperation):
     def stops_at_zero(self) -> bool:
         return self._is_vague or isinstance(self.rise, str)
 
+    @property
+    def is_same_for_all(self) -> bool:
+        return isinstance(self.rise, int | float) and not self.instead
+
     def edit(self, work: Work) -> str:
         stretches, where = trend_stretches(work)
         said = [self._add(stretch) for stretch in stretches]
         return said[0] + where + ", and held it" * self.hold
 
     def _add(self, stretch: Stretch) -> str:
-        work, unit = stretch.work, stretch.channel.unit
+        work, channel = stretch.work, stretch.channel
         present = stretch.rise if self.needs_parts else 0.0
         amount = draw_size(self.rise if self.rise is not None else "-medium" if present < 0 else "medium", work.rng)
-        is_steep = np.sign(amount.value) * present > (_STEEP_RISE if abs(amount.value) > 1 else _SOME_RISE) * unit
-        if (
-            self.instead
-            and self._is_vague
-            and abs(amount.value) >= 1
-            and is_steep
-            and self.curve in (None, stretch.curve)
-        ):
+        sigmas = present / channel.unit if present else 0.0
+        is_steep = np.sign(amount.value) * sigmas > (_STEEP_RISE if abs(amount.value) > 1 else _SOME_RISE)
+        is_wanted_state = self.instead and self._is_vague and abs(amount.value) >= 1
+        if is_wanted_state and is_steep and self.curve in (None, stretch.curve):
             return f"The trend is already {'upward' if present > 0 else 'downward'}"
-        seen = work.current[stretch.positions][stretch.channel.observed[stretch.positions]]
-        level = float(np.median(seen[: max(len(seen) // _LEVEL_SHARE, 1)])) if len(seen) else 0.0
         if self.to is None:
-            size = stretch.channel.size(amount, max(_USUAL_RISE * unit, abs(present)), level)
-            size *= stretch.steps / grid_steps(self.per, stretch.channel.timeline) if self.per else 1
+            level = _starting_level(stretch) if amount.unit in ("%", "x") else None
+            size = channel.size(amount, max(_USUAL_RISE, abs(sigmas)), level)
+            size *= stretch.steps / grid_steps(self.per, channel.timeline) if self.per else 1
         else:
-            size = distance_to(self.to, level, 0)
+            size = self.to - _starting_level(stretch)
         change = size * _CURVES[self.curve or "linear"](stretch.time)
         if self._is_vague and not self.instead and size * present < 0 and abs(amount.value) >= 1:
             change -= present * stretch.time  # the result has to go the way that was asked
@@ -102,12 +100,18 @@ class AddTrend(SeriesOperation):
             stretch.change_trend(change - stretch.trend, from_start=not self._is_vague)
         else:
             work.change[start:stop] += change
-        work.change[stop:] += work.change[stop - 1] * self.hold
+        if self.hold:
+            work.change[stop:] += work.change[stop - 1]
         if not stretch.is_whole:
             work.marks.append(Mark("drift", start, stretch.channel.length if self.hold else stop, stop - 1))
         verb = "Replaced the trend by" if self.instead and present else "Added"
         direction = "downward" if size < 0 else "upward"
         return f"{verb} {_CURVE_NAMES[self.curve or 'linear']} {direction} trend of {number(abs(change[-1]))} in all"
+
+
+def _starting_level(stretch: Stretch) -> float:
+    seen = stretch.work.current[stretch.positions][stretch.channel.observed[stretch.positions]]
+    return float(np.median(seen[: max(len(seen) // _LEVEL_SHARE, 1)])) if len(seen) else 0.0
 
 
 class BendTrend(PartsOperation):

@@ -10,7 +10,7 @@ from scipy import signal
 
 from ...core.errors import Refusal
 from ...core.grid import grid_places, spread
-from ...core.masks import neighbours
+from ...core.masks import latest_true
 from ...core.timeline import SECONDS, Timeline
 from ...core.words import number
 from ..block import Block
@@ -62,7 +62,7 @@ def without_gaps(
         for row in np.flatnonzero(missing.any(1) & ~missing.all(1)):
             known = np.flatnonzero(~missing[row])
             if trailing:
-                values[row] = values[row, neighbours(~missing[row, None])[0][0].clip(known[0])]
+                values[row] = values[row, latest_true(~missing[row]).clip(known[0])]
             else:
                 values[row, missing[row]] = np.interp(np.flatnonzero(missing[row]), known, values[row, known])
         values[missing.all(1)] = 0

@@ -32,7 +32,7 @@ class Gain(NamedTuple):
             return self.by
         if self.to is not None:
             return abs(self.to) / measure
-        if (factor := 1 + channel.size(parse_size(self.add or 0), measure) / measure) < 0:
+        if (factor := 1 + channel.size(parse_size(self.add or 0)) / measure) < 0:
             raise Refusal(f"that is more than there is, which is {number(measure)}")
         return factor
 

@@ -62,7 +62,7 @@ class Events(Part):
         """The events that are meant, in time order."""
         events = [event for event in self.found(channel) if np.sign(event.size) in SIGNS[self.direction]]
         if self.larger_than is not None:
-            least = abs(channel.size(parse_size(self.larger_than), channel.unit))
+            least = abs(channel.size(parse_size(self.larger_than)))
             events = [event for event in events if abs(event.size) > least]
         if place and events:
             nearest = {point: min(events, key=lambda event: abs(event.position - point)) for point in place.points}

@@ -70,6 +70,7 @@ _FILLERS = {
     "on",
     "and",
     "then",
+    "so",
     "it",
     "out",
     "all",
@@ -196,6 +197,8 @@ class DetailReader:
                     is_object = self.tokens[first].kind == "from" and self.label.endswith((".remove", ".down"))
                     if not is_object and self._try(marked, first, marked.last):
                         break
+            if marked.first - 1 in loose and self.tokens[marked.first - 1].kind in ("just", "shortly"):
+                marked.first, marked.values = marked.first - 1, ()
         if marked.last in loose and self.tokens[marked.last].kind in _TAILS:
             self._try(marked, marked.first, marked.last + 1)
 
@@ -215,12 +218,35 @@ class DetailReader:
                 return
             if any(self._try(marked, marked.first, marked.last, role) for role in _OTHER_ROLES.get(marked.role, ())):
                 return
+            if self._try_narrower(marked) or self._try_split(marked):
+                return
             if self.label == "context" or (
                 marked.last - marked.first == 1 and self.tokens[marked.first].kind in _FILLERS
             ):
                 self.marked.remove(marked)  # what it holds is then checked as a stray
                 return
             raise Refusal(f'Cannot use the {marked.role} "{self.quote(marked)}": {refusal.reason}.') from None
+
+    def _try_narrower(self, marked: Marked) -> bool:
+        """Leave out idle words at a detail's start, or an amount's object, as in "44 kW of charging"."""
+        kinds = [token.kind for token in self.tokens[marked.first : marked.last]]
+        if kinds[1:] and kinds[0] in _FILLERS and self._try(marked, marked.first + 1, marked.last):
+            return True
+        has_object = marked.role == "amount" and "of" in kinds[1:] and "%" not in kinds
+        return has_object and self._try(marked, marked.first, marked.first + kinds.index("of", 1))
+
+    def _try_split(self, marked: Marked) -> bool:
+        """Take a duration off the end of another detail, as in "random blocks of 20 points"."""
+        for cut in range(marked.first + 1, marked.last - 1) if marked.role in ("place", "amount") else ():
+            if self.tokens[cut].kind not in ("of", "for", "lasting"):
+                continue
+            with suppress(Refusal):
+                values = self._parse(marked.role, marked.first, cut)
+                tail = Marked("duration", cut, marked.last, marked.shared, self._parse("duration", cut, marked.last))
+                marked.last, marked.values = cut, values
+                self.marked.insert(self.marked.index(marked) + 1, tail)
+                return True
+        return False
 
     def _absorb(self, stray: int) -> bool:
         for marked in sorted(self.marked, key=lambda marked: max(marked.first - stray, stray - marked.last + 1)):
@@ -255,8 +281,10 @@ class DetailReader:
         """Whether a loose token is a date or a quantity. "Monthly sales", "pm2.5", "1)" and "the two levels" are
         not."""
         token, tokens = self.tokens[index], self.tokens
-        if token.kind != "N" and any(
-            token.kind == other.kind for marked in self.marked for other in tokens[marked.first : marked.last]
+        if any(
+            (token.kind, token.value) == (other.kind, other.value)
+            for marked in self.marked
+            for other in tokens[marked.first : marked.last]
         ):
             return False  # said twice
         if token.kind in DATED:
@@ -282,9 +310,11 @@ class DetailReader:
             )
             is_idiom = (
                 token.text.lower() == "one"
-                or (token.text.lower() == "two" and before.kind in ("the", "into", "or"))
+                or (token.text.lower() == "two" and before.kind in ("the", "into", "or", "those", "these", "its"))
                 or (token.text.lower() == "three" and before.kind == "all")
             )
+            kinds = [other.kind for other in tokens[max(index - 4, 0) : index + 4]]
+            is_idiom |= "split" in (other.kind for other in tokens) and ("for" in kinds or ":" in kinds)  # "2-for-1"
             is_no_change = not token.value and (
                 after.kind in ("offset", "drift")
                 or self.label.endswith(

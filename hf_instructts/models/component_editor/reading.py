@@ -28,9 +28,9 @@ _SLOWEST_WAVEFORM = 0.05  # seconds from sample to sample
 _MEANINGFUL = re.compile(
     r"\b(trailing|causal|cent(e?red|red)|median|uniform|laplac\w+|poisson|pink|kalman|loess|lowess|wavelet|garch|weighted"
     r"|except(?! that)|excluding|unless|whenever|depending|proportion|"
-    r"proportionally|pro.rata|correlated|clustering|alternat\w+"
+    r"proportionally|pro.rata|correlated|(?<=volatility )cluster\w+|alternat\w+"
     r"|fat.?tail\w*|heavy.?tail\w*|akima|pchip|quantile|percentile|iqr|harmonics|inflation.adjust\w*|cumulative"
-    r"|gradually|ramp\w*|recover\w*|half.?life|permanent\w*|temporar\w+|exponential\w*|randomly)\b"
+    r"|thousands|millions|annuali[sz]ed|gradually|ramp\w*|recover\w*|half.?life|permanent\w*|temporar\w+|exponential\w*|randomly)\b"
 )
 
 
@@ -97,6 +97,8 @@ class Reading:
         """Use up a number that has one of these names, or none, and give it in the columns' unit."""
         found = self.take(self.amounts, lambda amount: amount.name in names and amount.value is not None)
         found = found or self.take(self.amounts, lambda amount: not amount.name and "" in (names or ("",)))
+        if found and found.per and self.part in ("values", "rescale") and self._is_one_step(found.per):
+            found = replace(found, per=None)  # "800 a week", in weekly data
         if found is None or found.unit not in UNITS:
             return found
         factors = {
@@ -106,6 +108,9 @@ class Reading:
             raise Refusal("its columns have different units; name one")
         factor = factors.pop() if factors else 1
         return replace(found, unit="", value=(found.value or 0) * factor, high=found.high and found.high * factor)
+
+    def _is_one_step(self, length: Measure) -> bool:
+        return abs(rows(length.length, self.timeline) - 1) < 0.01
 
     def number(self, *names: str) -> Any:
         """Use up a plain number."""
@@ -142,7 +147,7 @@ class Reading:
         if duration is None:
             if choice and choice.count:
                 return RandomPoints(count=choice.count, of=place)
-            if phrase and phrase.is_random:
+            if phrase and phrase.is_random and not isinstance(place, RandomPoints):
                 raise Refusal('say for how long, or for how many points, as in "for 20 steps at a random time"')
             return place
         is_one = not (choice and choice.count not in (None, 1))

@@ -8,7 +8,7 @@ _WORD = re.compile(r"(?<![\w'])[A-Za-z]{4,19}(?![\w'])")
 
 
 def mend(text: str, ranks: Mapping[str, int], is_word: Callable[[str], bool]) -> str:
-    """Replace each unknown word by a common one that is one slip away, best one of its length.
+    """Replace each unknown word by a common one that is one slip away, best by a doubled letter or of its length.
 
     Args:
         text: The instruction.
@@ -21,10 +21,16 @@ def mend(text: str, ranks: Mapping[str, int], is_word: Callable[[str], bool]) ->
         if word in ranks or match[0].isupper() or any(map(is_word, _stems(word))):
             return match[0]
         return min(
-            _slips(word) & ranks.keys(), key=lambda known: (len(known) != len(word), ranks[known]), default=match[0]
+            _slips(word) & ranks.keys(),
+            key=lambda known: (_undoubled(known) != _undoubled(word), len(known) != len(word), ranks[known]),
+            default=match[0],
         )
 
     return _WORD.sub(mended, text)
+
+
+def _undoubled(word: str) -> str:
+    return re.sub(r"(.)\1", r"\1", word)
 
 
 def _stems(word: str) -> list[str]:

@@ -199,7 +199,7 @@ def add_events(reading: Reading) -> Step | list[Step]:
 @builds({"noise.add noise.have": "Add noise with standard deviation 2."})
 def add_noise(reading: Reading) -> Step:
     kind = reading.option(
-        uniform=r"uniform\w*|rectangular|u(?=\()",
+        uniform=r"uniform\w*|rectangular|up to .* either way|u(?=\()",
         heavy=r"(heavy|fat).?tail\w*|student\S*|t.distribut\w+",
         laplace=r"laplac\w+",
         pink="pink|1/f|flicker",
@@ -235,7 +235,9 @@ def add_noise(reading: Reading) -> Step:
         fields = course_fields(reading, course) if course else {"where": reading.onward(), "shape": Ramp()}
     else:
         fields = {"where": reading.where(anywhere=True)}
-    is_proportional = ("prop" in reading.shapes and not is_growing) or reading.says(r"multiplicative|proportion\w*")
+    is_proportional = ("prop" in reading.shapes and not is_growing) or reading.says(
+        r"multiplicative|proportion\w*|either way"
+    )
     return AddNoise(
         size=size,
         kind=kind,

@@ -37,9 +37,9 @@ def rescale(reading: Reading) -> list[Step]:
         name: str | None = {"amplitude": "peak", "swing": "range"}.get(amount.name, amount.name)
         name = name or reading.option(
             total=r"totals?|sums?|adds? up",
-            mean=r"mean|averages?|baseline",
+            mean=r"mean|averages?|avg|baseline",
             median="median",
-            max=r"max\w*|peaks?|highest",
+            max=r"max\w*|peaks?|high(est)?",
             min=r"min\w*|lowest",
             first=r"start\w*|begin\w*|first|opens?",
             last=r"end\w*|last|final",

@@ -71,6 +71,8 @@ def smooth_exponentially(reading: Reading) -> Step:
         raise Refusal("it does simple exponential smoothing only")
     half_life = reading.length("halflife") or (reading.length() if reading.says("half.?life") else None)
     span, alpha = _window(reading), reading.number("alpha", "")
+    if alpha and 0.5 < alpha < 1 and reading.says("lambda|decay"):  # the weight of the past
+        alpha = round(1 - alpha, 12)
     if alpha and alpha > 1 and not span:
         span, alpha = alpha, None
     if not (alpha or span or half_life):

@@ -31,7 +31,7 @@ def sized(reading: Reading, *names: str) -> Quantity | None:
             raise Refusal("it divides by zero")
         return replace(amount, value=1 / value, unit="x", relation="of")
     if is_bare and (
-        reading.says(r"times|\*=?|factor" + "|gain of" * (reading.part == "level"))
+        reading.says(r"times|\*=?|factor" + "|gain" * (reading.part == "level" and 0 < value < 3 and value % 1 > 0))
         or (reading.says(_SCALING_VERB) and reading.says("by"))
         or reading.says(r"multipl\w+")
     ):

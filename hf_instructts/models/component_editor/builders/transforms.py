@@ -120,7 +120,7 @@ def profile(reading: Reading) -> Step:
     reading.amounts[:] = [amount for amount in reading.amounts if amount.value is not None]
     has_hour, has_day = (
         reading.says(r"hours?|hourly|time of (the )?day|daily (profile|shape|curve)"),
-        reading.says(r"weekdays?|day.of.(the.)?week|weekly"),
+        reading.says(r"dow|weekdays?|day.of.(the.)?week|weekly"),
     )
     by = (
         "time of week"

@@ -4,7 +4,9 @@ from typing import Any
 
 from ....core.errors import Refusal
 from ....edits import (
+    At,
     Clip,
+    Copy,
     FillGaps,
     Missing,
     Quantise,
@@ -18,6 +20,7 @@ from ....edits import (
     Values,
 )
 from ....edits.operation import Step
+from ..grammars.lengths import Measure
 from ..grammars.phrases import Phrase
 from ..reading import Reading
 from .levels import course_fields
@@ -72,6 +75,11 @@ def faulty_place(reading: Reading) -> Any:
             reading.says("randomly")
             return RandomPoints(count=f"{amount.value:g}%")
         return Values(**{amount.relation if amount.relation in ("above", "below") else "equal": level_of(amount)})
+    phrase = reading.places[0] if reading.places else None
+    if phrase and isinstance(phrase.place, At) and phrase.axis == "position" and reading.timeline.times is not None:
+        numbers = [moment for moment in phrase.place.moments if isinstance(moment, int)]
+        if numbers and not reading.says(r"(steps?|index|indices|idx|rows?|samples?|positions?|points?|t) ?=? ?#?\d+"):
+            reading.places[0] = Phrase(Values(equal=numbers), "value")  # in a dated series, "the 210" is a value
     return reading.where(anywhere=True)
 
 
@@ -85,7 +93,11 @@ def set_values(reading: Reading) -> Step:
     fields = course_fields(reading, reading.course()) if reading.courses else {"where": reading.where(anywhere=True)}
     if isinstance(fields["where"], Missing):
         return FillGaps(value=level or 0)
-    if fields["where"] is None and not reading.has_columns and not reading.says("all|every\\w*|whole|entire|constant"):
+    if (
+        fields["where"] is None
+        and not reading.has_columns
+        and not reading.says("all|every\\w*|whole|entire|constant|throughout")
+    ):
         raise Refusal("say which values")
     is_own = isinstance(level, str) and reading.says("its|their|own")
     return Set(to=level or 0, of=source.place if source else fields["where"] if is_own else None, **fields)
@@ -119,6 +131,13 @@ def repair_values(reading: Reading) -> Step:
 
 @builds({"gaps.fill": "Fill gaps of up to 6 hours by linear interpolation."})
 def fill_gaps(reading: Reading) -> Step:
+    if source := reading.take(
+        reading.sources, lambda source: isinstance(source, Measure) and source.unit != "weekday"
+    ):
+        where = reading.where()
+        return Copy(
+            where=where & Missing() if where and where != Missing() else Missing(), **{source.name: source.length}
+        )
     limit = reading.take(reading.amounts, lambda amount: amount.name == "limit")
     method, value = _method(reading), _level(reading)
     if value is None and reading.says(r"zeros?|zeroes"):
@@ -169,6 +188,7 @@ def clip_values(reading: Reading) -> Step:
         else:
             bounds += [level_of(amount, end) for end in ends] or [level_of(amount)]
     reading.says("percentile|quantile")
+    bounds = [bound for bound in bounds if bound != "mean" or len(bounds) < 3]  # "either side of the mean"
     if not bounds and reading.says(r"winsori\w+"):
         bounds = [f"p{_USUAL_TAIL:g}", f"p{100 - _USUAL_TAIL:g}"]
     if (

@@ -81,7 +81,7 @@ _FACTORS = {
     10: "tenfold",
 }
 FACTOR_WORDS = {word: ("Q", Quantity(factor, "x")) for factor, words in _FACTORS.items() for word in words.split()}
-ZERO_WORDS = "zeros zeroes zeroed zeroing nil nought nothing stockout stockouts none"
+ZERO_WORDS = "zeros zeroes zeroed zeroing offline blackout nil nought nothing stockout stockouts none"
 _WORDS: dict[str, Any] = {
     word: unit for word, unit in UNIT_WORDS.items() if word not in COUNTED - {"point", "points"}
 } | RECURRING_WORDS
@@ -115,6 +115,7 @@ _WORDS |= {
     "devs": "deviation",
 }
 _IDLE = frozenset(
+    "own grand which capacity rated nameplate feature tail u case qty next "
     "the with about around roughly approximately approx exactly ~ so that it is are be comes come out off "
     "high low deep tall big large size sized height depth magnitude uplift lift increase decrease drop rise "
     "extra additional another just only flat constant fixed value values level ( ) [ ] : = ' \" . in on for "
@@ -246,6 +247,11 @@ _RULES = [
         lambda quantity, unit: replace(quantity, unit=quantity.unit or unit) if quantity.unit != "%" else None,
     ),
     Rule("Q point|COLUMN", "Q", lambda quantity: quantity),
+    Rule(
+        "Q NAME $",
+        "Q",
+        lambda quantity, name: replace(quantity, unit="sigma") if (quantity.unit, name) == ("x", "std") else None,
+    ),
     Rule("Q -? NAME !Q|N|of|to|at", "Q", lambda quantity, name: _kind(quantity, "sigma") if name == "std" else None),
     Rule(
         "KIND of? Q",
@@ -289,6 +295,7 @@ _RULES = [
     ),
     Rule("NAME up? a? of|at|to? a? Q", "Q", _named),
     Rule("Q -? a? NAME", "Q", lambda quantity, name: _named(name, quantity)),
+    Rule("Q by|at NAME $", "Q", lambda quantity, name: quantity if name == "last" else None),
     Rule(
         "NAME NAME", "NAME", lambda first, second: first if first == second else second if first == "order" else None
     ),

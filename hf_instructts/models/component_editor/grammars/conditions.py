@@ -15,7 +15,7 @@ _COMPARISONS = synonyms(
     below="< under less lower smaller fewer beneath",
     at_least=">= ≥",
     at_most="<= ≤",
-    equal="== equals reads read",
+    equal="== equals read",
 )
 CONDITION_WORDS: dict[str, Any] = dict.fromkeys(
     (COUNTED | UNITS.keys()) - set("m ms w h l g point points pts bar beat beats".split()), "measure"
@@ -43,11 +43,12 @@ CONDITION_WORDS |= synonyms(
     percentile="pctl pctile",
     zeros="zeroes",
     negative="negatives",
-    missing="nan nans gap gaps null nulls blank blanks empty na",
+    missing="hole holes nan nans gap gaps null nulls blank blanks empty na",
     flat="stuck frozen flatline flatlined flatlines stale repeated constant flatlining",
     random="randomly arbitrary somewhere anywhere sometime some",
     value=(
-        "anything ones numbers prices temperatures temps rates closes sentinel sentinels codes code "
+        "anything reads quotes prints valid ones numbers prices temperatures "
+        "temps rates closes sentinel sentinels codes code "
         "placeholder placeholders error errors bogus bad fake junk invalid impossible garbage obvious"
     ),
     moment="times location locations spot spots place places",

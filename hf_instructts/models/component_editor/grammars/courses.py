@@ -31,6 +31,7 @@ _STEMS = {
 }
 _KINDS = [(stem, kind) for kind, stems in _STEMS.items() for stem in stems.split()]
 _IDLE = set(
+    "starts start bring followed lower higher history n leave run wind decline clawing made sell "
     "and then with a an the that it its to over in within of up down out there at let linear linearly evenly "
     "even line straight smooth smoothly steady shaped shape - , ( ) = life time takes take taking next "
     "following fully full completely level levels original previous prior before where was were would have "
@@ -71,6 +72,8 @@ def read_course(tokens: Sequence[Token], timeline: Timeline) -> Course:
             and "N" not in following[: size - 1]
         ):
             course, index = course.joined(Course(length=read_lengths(tokens[index : index + size])[0])), index + size
+        elif token.kind == "N" and index and tokens[index - 1].kind == "at" and "hold" in course.kinds:
+            index += 1  # "and stays at 4"
         elif token.kind == "N" and token.value and not following:
             course, index = course.joined(Course(length=Measure(token.value))), index + 1
         else:

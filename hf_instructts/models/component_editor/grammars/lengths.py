@@ -36,7 +36,7 @@ _RECURRING = {
     "lunar": (29.53, "day"),
     "quarterly qoq qtd": (1, "quarter"),
     "semiannual biannual": (6, "month"),
-    "yearly annual annually annualised annualized yoy ytd pa cagr summer winter": (1, "year"),
+    "yearly annual annually annualised annualized yoy ytd ly ttm pa cagr summer winter": (1, "year"),
     "biennial": (2, "year"),
 }
 
@@ -98,6 +98,7 @@ _WORDS |= synonyms(
 )
 _WORDS |= {"&": "and", "percent": "%", "maximum": "most", "max": "most", "tops": "most", "minimum": "least"}
 _IDLE = frozenset(
+    "ago same dma "
     "the with of for by about around roughly approximately exactly lasting lasts last long wide width window "
     "windows length size duration in all on at period lag = : ( ) [ ] ~ just only that is than trading "
     "business working calendar next previous past prior following cutoff cut off fc frequency freq rolling "

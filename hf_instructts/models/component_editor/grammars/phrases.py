@@ -31,7 +31,8 @@ def both(first: Phrase, second: Phrase) -> Phrase:
     """The points that lie in two places."""
     for one, other in ((first, second), (second, first)):
         if one.place is None:
-            return replace(other, is_random=one.is_random or other.is_random)
+            is_random = (one.is_random or other.is_random) and not isinstance(other.place, RandomPoints)
+            return replace(other, is_random=is_random)
         if isinstance(one.place, RandomPoints) and one.place.of is None:
             return replace(one, place=one.place.replace(of=other.place))
     assert first.place is not None and second.place is not None

@@ -48,7 +48,9 @@ from .place_words import SERIES_WORDS
 
 
 @lru_cache(32)
-def place_rules(first_year: int, last: Date, step: float, years: float, names: tuple[str, ...]) -> list[Rule]:
+def place_rules(
+    first_year: int, last: Date, step: float, years: float, skips_weekends: bool, names: tuple[str, ...]
+) -> list[Rule]:
     """The rules for a series with these years, last date and step in seconds; all 0 if it has no dates."""
 
     def year(number: float) -> Date | None:
@@ -197,7 +199,24 @@ def place_rules(first_year: int, last: Date, step: float, years: float, names: t
             "P",
             lambda side, _, unit: (part := stretch(side, Measure(1, "step"))) and workday_of_each(part, unit, step),
         ),
-        Rule("workdays UNIT", "UNIT", lambda unit: unit if unit == "day" and step == DAY else None),
+        Rule(
+            "N workdays UNIT",
+            "LEN",
+            lambda count, unit: Measure(count, "step") if unit == "day" and step == DAY and skips_weekends else None,
+        ),
+        Rule(
+            "SIDE|ORD workdays UNIT",
+            "PART",
+            lambda side, unit: stretch(side, Measure(1, "step")) if unit == "day" and skips_weekends else None,
+        ),
+        Rule("workdays UNIT", "DAYS", lambda unit: WEEKDAYS[:5] if unit == "day" else None),
+        Rule("SIDE N value", "PART", lambda side, count: stretch(side, Measure(count, "step"))),
+        Rule("^ out of", "LEAD", lambda: False),
+        Rule("every UNIT of D", "D", lambda unit, date: date),
+        Rule("DAYS + DAYS", "DAYS", lambda first, second: first + second),
+        Rule("^ since LEAD|onward? $", "P", lambda *_: Phrase(None, "same onward")),
+        Rule("^ since|after that UNIT? LEAD|onward? $", "P", lambda *_: Phrase(None, "same onward")),
+        Rule("^ before|to that? UNIT? $", "P", lambda _: Phrase(None, "same before")),
         Rule(
             "SIDE|ORD|second and SIDE|ORD|second DAYS",
             "NTH",

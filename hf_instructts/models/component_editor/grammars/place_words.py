@@ -101,6 +101,8 @@ def place_tokens(tokens: Sequence[Token]) -> list[Token]:
             words[index] = Token("UNIT", "hour" if token.kind == "h" else "second")
         elif token.text.lower() in ("beginning", "start") and not index and after not in ("of", "to", "", "WHOLE"):
             words[index] = Token("since", "since")
+        elif token.text.lower() == "sample" and before == "of":
+            words[index] = Token("series", "series")
         elif token.kind == "between":
             in_between = True
         elif in_between and token.kind in ("and", "to"):

@@ -31,11 +31,16 @@ def read_place(tokens: Sequence[Token], timeline: Timeline, names: Sequence[str]
         start, end = timeline.clock[0], timeline.clock[-1]
         first, last, step = start.year, Date(end.year, end.month), timeline.step
         years = (end.timestamp() - start.timestamp()) / YEAR
-    rules, words = place_rules(first, last, step, years, tuple(names)), place_tokens(tokens)
+    rules, words = (
+        place_rules(first, last, step, years, timeline.has_workdays_only, tuple(names)),
+        place_tokens(tokens),
+    )
     if not words or not (left := reduce(words, rules)):
         return Phrase(None, "all")
     if len(left) == 1 and left[0].kind == "P":
         return left[0].value
+    if len(left) == 2 and left[0].kind == "P" and left[0].value.axis == "value" and left[1].text.endswith("s"):
+        return left[0].value  # "negative yields"
     return _after_a_name(words, rules, len(names))
 
 

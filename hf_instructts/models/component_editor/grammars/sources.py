@@ -50,7 +50,7 @@ def read_source(tokens: Sequence[Token], timeline: Timeline, names: Sequence[str
             or kinds[at + 1] in ("period", "dates", "window", "time", "stretch", "weekday", "weekdays")
         )
         del words[at : at + 1 + bool(is_noun)]
-    while words and words[0].kind in _LEADS | {"in"} and not (words[0].kind == "from" and len(words) > 3):
+    while words and words[0].kind in _LEADS | {"in"} and not (words[0].kind == "from" and {"to", "-"} & set(kinds)):
         words.pop(0)
     kinds = [token.kind for token in words]
     if kinds in (["yesterday"], ["ly"]):

@@ -21,6 +21,18 @@ _ORDINAL_VALUES = {word: n for n, word in enumerate(_ORDINALS, 1)} | {
     "twentieth": 20,
     "hundredth": 100,
 }
+_ABBREVIATIONS = dict(btwn="between", btw="between", frm="from", excl="excluding", wknd="weekend", wknds="weekends")
+_ABBREVIATIONS |= dict(neg="negative", prev="previous", upto="to", hol="holiday", hols="holidays", mult="multiple")
+_ABBREVIATIONS |= {
+    "w/": "with",
+    "@": "at",
+    "div": "divide",
+    "val": "value",
+    "vals": "values",
+    "ea": "each",
+    "teh": "the",
+    "wen": "when",
+}
 _SYMBOLS = str.maketrans("−–—×’μ‑", "---x'µ-")
 _TOKEN = re.compile(
     r"(?P<ISO>\d{4}[-/](?:0[1-9]|1[0-2]|[1-9](?=[-/]\d))(?:[-/]\d\d?)?(?![\d%]))T?"
@@ -29,7 +41,7 @@ _TOKEN = re.compile(
     r"|(?P<N>(?:(?<![\w%)\]])(?<![\d%] )[+-][$€£]?)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|"
     r"(?<![\w.])(?=\.\d))(?:\.\d+)?(?:[eE][+-]?\d{1,3})?)"
     r"(?P<suffix>(?:k|K|M|mn|mil|bn|B|st|nd|rd|th)\b)?"
-    r"|(?P<word>[ap]\.m\.?|[^\W\d_]+(?:'[a-z]+)?|\.\.+|[<>!=]=|->|\+/?-|\S)"
+    r"|(?P<word>[ap]\.m\.?|w/(?= )|[^\W\d_]+(?:'[a-z]+)?|\.\.+|[<>!=]=|->|\+/?-|\S)"
 )
 
 
@@ -61,7 +73,8 @@ def _token(match: re.Match) -> Token:
     place = match.start(), match.end(), match[0]
     if match["word"]:
         word = match[0].lower().replace(".", "") if match[0][0].isalpha() else match[0]
-        word = word if word == "let's" else word.removesuffix("'s")
+        word = word.removesuffix("'s")
+        word = _ABBREVIATIONS.get(word, word)
         return Token(word, word, *place)
     if not match["N"]:
         return Token(match.lastgroup or "", match[match.lastgroup or 0], *place)
