@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test test-slow lint install
 
 demo: install
 	$(BIN)/instructts edit examples/co2.csv "Remove the seasonality from 1994 on and add a dip of 8 in June 1990" \
@@ -9,6 +9,9 @@ demo: install
 
 test: install
 	HF_HUB_DISABLE_TELEMETRY=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
+
+test-slow: install
+	HF_HUB_DISABLE_TELEMETRY=1 $(BIN)/pytest -m slow
 
 lint: install
 	$(BIN)/ruff check .

@@ -16,6 +16,7 @@ _EXTRAS = {
     "gradio": "app",
     "lxml": "excel",
     "openpyxl": "excel",
+    "plotly": "app",
     "sktime": "ucr",
     "wfdb": "wfdb",
     "xlsxwriter": "excel",

@@ -10,7 +10,7 @@ import torch
 from transformers import AutoModel, pipeline
 
 from hf_instructts import Refusal
-from hf_instructts.app import classify_page
+from hf_instructts.app import labelling
 from hf_instructts.core.devices import has_usable_accelerator
 from hf_instructts.data import large_files
 from hf_instructts.training.runs import RunArguments
@@ -65,10 +65,10 @@ def test_the_app_unmaps_its_copy_of_an_upload_before_deleting_it(last, tmp_path,
     monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
     pd.DataFrame({"series": [[3.0, 4.0], last]}).to_json(path := tmp_path / "a.jsonl", orient="records", lines=True)
     if last:
-        assert [item.values.tolist() for item in classify_page._read(str(path), [])] == [[[3, 4]], [last]]
+        assert [item.values.tolist() for item in labelling.read_items(path, [])[0]] == [[[3, 4]], [last]]
     else:
         with pytest.raises(Refusal, match="Row 1"):
-            classify_page._read(str(path), [])
+            labelling.read_items(path, [])
     assert (tmp_path / "cache").exists() and not list(tmp_path.rglob("*.arrow"))
 
 

@@ -1,95 +1,199 @@
-"""The classifying page."""
+"""What the classifying page can do, and what it shows. Its other half is `static/classify.js`."""
 
-import gc
+import math
+import re
+from collections import defaultdict
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
-import gradio as gr
 import pandas as pd
+from pydantic import BaseModel, NonNegativeInt
 
 from ..core.errors import Refusal
-from ..data.unlabelled import Item, Unlabelled
-from ..evaluation.edit_plot import outline
+from ..data.unlabelled import Item
 from ..pipelines.classification import TimeSeriesClassificationPipeline
-from .problems import PROBLEMS, show_problem
-from .uploads import Upload
+from .drawing import Mark, Window, draw, window_between
+from .labelling import Labelling, Settings, read_items
+from .uploads import Reading, Upload
+from .visits import Visit
 
+ROWS_PER_PAGE = 20
 _PLOTTED_CHANNELS = 12
+_NAMED_REFUSALS = 5
+_SHOWN_CHARACTERS = 80  # of a cell
 
 
-def add_classify_page(classify: TimeSeriesClassificationPipeline) -> None:
-    """Lay the page out, and wire its controls to the pipeline `classify`."""
-    config = classify.model.config
-    domains = {name: config.domain(name).context_columns for name in config.answering}
-    if not domains:
-        raise Refusal("The model answers for no domain yet. Train a classifier from it first.")
-    first = next(iter(domains))
-    items = gr.State()
-    gr.Markdown("## Classify a time series")
-    with gr.Row():
-        with gr.Column(scale=1, min_width=280):
-            domain = gr.Dropdown(list(domains), value=first, label="Domain", visible=len(domains) > 1)
-            upload = Upload("Series or channels")
-            row = gr.Number(0, label="Series", precision=0, minimum=0, info="Counted from 0")
-            boxes = {
-                name: gr.Textbox(label=name, placeholder="as in the file, or unknown", visible=name in domains[first])
-                for name in dict.fromkeys(name for names in domains.values() for name in names)
-            }
-            button = gr.Button("Classify", variant="primary")
-        with gr.Column(scale=3):
-            problem = gr.Textbox(label="Not done", interactive=False, visible=False, lines=2)
-            plot = gr.LinePlot(x="step", y="value", color="channel", height=300, elem_id="plot", show_label=False)
-            labels = gr.Label(label="Probabilities", elem_id="labels")
+class Order(BaseModel, str_strip_whitespace=True):
+    """Which answers are on screen: a `page` of those that hold the text to `find`, sorted by a `column`."""
 
-    def answer(page: dict, is_new: bool) -> dict:
-        names, found = domains[page[domain]], None if is_new else page[items]
-        try:
-            if not found:
-                path, reading, roles = upload.options(page)
-                found = _read(path, names, **reading, **roles)
-            if (index := 0 if is_new else page[row] or 0) >= len(found):
-                raise Refusal(f"The file has series 0 to {len(found) - 1}.")
-            item, typed = found[index], {name: page[boxes[name]] for name in names if page[boxes[name]]}
-            context = dict.fromkeys(names) | item.context | typed
-            scores = classify(item.values, context=context or None, domain=page[domain])
-        except PROBLEMS as error:
-            return {items: found, labels: None, problem: show_problem(error, page[upload.file])}
-        lines = [outline(pd.Series(channel), 1_000) for channel in item.values[:_PLOTTED_CHANNELS]]
-        frames = [pd.DataFrame({"step": x.index, "value": x, "channel": str(i)}) for i, x in enumerate(lines)]
-        return {
-            items: found,
-            row: gr.update(value=index, info=f"0 to {len(found) - 1:,}"),
-            plot: pd.concat(frames),
-            labels: {str(entry["label"]): entry["score"] for entry in scores},
-            problem: gr.update(value="", visible=False),
+    find: str = ""
+    column: NonNegativeInt | None = None
+    descending: bool = False
+    page: NonNegativeInt = 0
+
+
+class ClassifyVisit(Visit):
+    """A visitor's file, the answers for its series, and which of them are on screen."""
+
+    actions = ("upload", "read_again", "configure", "advance", "arrange", "show", "zoom")
+    queries = ("download",)
+    _window: Window
+
+    def __init__(self, classify: TimeSeriesClassificationPipeline) -> None:
+        super().__init__()
+        config = classify.model.config
+        self._classify = classify
+        self._domains = {name: config.domain(name).context_columns for name in config.answering}
+        self._settings = Settings(domain=next(iter(self._domains)))
+        self._upload: Upload | None = None
+        self._clear()
+
+    def upload(self, file: Path) -> None:
+        """Start on a file. Context that was typed for the last one is dropped."""
+        if self._upload:
+            self._upload.delete()
+        self._upload = Upload.keep(file, self.new_folder())
+        self._settings = self._settings.model_copy(update={"context": {}})
+        self._start()
+
+    def read_again(self, reading: Reading) -> None:
+        """Read the file in another way."""
+        if not self._upload:
+            raise Refusal("Upload a file first.")
+        self._upload.reading = reading
+        self._start()
+
+    def configure(self, settings: Settings) -> None:
+        """Start again with other settings."""
+        if settings.domain not in self._domains:
+            raise Refusal(f"The model has no domain {settings.domain!r}.")
+        self._settings = settings
+        self._start()
+
+    def advance(self) -> None:
+        """Classify some more series."""
+        if self._work:
+            self._work.advance()
+
+    def arrange(self, order: Order) -> None:
+        """Filter the table by a text, sort it by a column, and turn to a page."""
+        self._order = order
+
+    def show(self, series: int) -> None:
+        """Plot the series at this position."""
+        if not self._work or not 0 <= series < len(self._work.items):
+            raise Refusal(f"The file has no series {series}.")
+        self._shown, self._window = series, None
+
+    def zoom(self, low: float | str | None = None, high: float | str | None = None) -> None:
+        """Show the stretch between two places on the axis, or all."""
+        if self._work:
+            self._window = window_between(_frame(self._work.items[self._shown]).index, low, high)
+
+    def download(self) -> Path:
+        """The table of all answers."""
+        with self.lock:
+            if not (self._upload and self._work and self._work.done == len(self._work.items)):
+                raise Refusal("The table is not complete yet.")
+            self._work.write(path := self.new_folder() / f"{self._upload.path.stem}_labels.csv")
+            return path
+
+    def size(self) -> int:
+        return self._bytes
+
+    def view(self) -> dict[str, Any]:
+        view = {
+            "domains": list(self._domains),
+            "contextColumns": self._domains[self._settings.domain],
+            "settings": self._settings.model_dump(),
+            "file": self._upload and self._upload.view(),
+            "isFileRefused": self._upload is not None and self._work is None,
         }
+        if not (work := self._work):
+            return view | {"answers": None}
+        item = work.items[self._shown]
+        frame = _frame(item)
+        lines = {str(name): values.to_numpy() for name, values in islice(frame.items(), _PLOTTED_CHANNELS)}
+        channels = f" (the first {len(lines)} of {frame.shape[1]:,} channels)" * (len(lines) < frame.shape[1])
+        refused = islice(work.refused.items(), _NAMED_REFUSALS)
+        answers = {
+            "done": work.done,
+            "total": len(work.items),
+            "refusedCount": len(work.refused),
+            "refused": [f"{work.items[position].name}: {reason}" for position, reason in refused],
+            "shown": self._shown,
+            "title": item.name + channels,
+            "plot": draw(frame.index, lines, self._window, _labelled_stretches(work, self._shown)),
+        }
+        return view | {"answers": answers | self._table(work)}
 
-    def change_domain(page: dict) -> dict:
-        shown = {box: gr.update(visible=name in domains[page[domain]]) for name, box in boxes.items()}
-        return shown | (answer(page, is_new=True) if page[upload.file] else {items: None})
+    def _clear(self) -> None:
+        self._work: Labelling | None = None
+        self._window = None
+        self._shown = self._bytes = 0
+        self._order = Order()
 
-    options: dict[str, Any] = {
-        "inputs": {items, domain, row, *upload.controls, *boxes.values()},
-        "outputs": [items, row, plot, labels, problem],
-        "api_visibility": "private",
-        "concurrency_id": "classifier",
-    }
-    gr.on(upload.triggers, lambda page: answer(page, is_new=True), **options)
-    gr.on([button.click, row.submit], lambda page: answer(page, is_new=False), **options)
-    options["outputs"] = [*options["outputs"], *boxes.values()]
-    domain.change(change_domain, **options)
+    def _start(self) -> None:
+        self._clear()  # nothing of the last file stays beside a refusal of this one
+        if upload := self._upload:
+            upload.check_size()
+            options = upload.reading.for_file() | upload.reading.for_roles()
+            items, fields = read_items(upload.path, self._domains[self._settings.domain], **options)
+            self._work = Labelling(self._classify, items, fields, self._settings)
+            self._bytes = 2 * sum(item.values.nbytes for item in items)
+
+    def _table(self, work: Labelling) -> dict[str, Any]:
+        """One page of the answers. Series without columns of their own go by their names."""
+        names = ["series"] * (not work.fields) + work.schema.names
+        rows = work.rows if work.fields else [(at, [work.items[at].name, *cells]) for at, cells in work.rows]
+        first_score = names.index("prediction") + 1
+        if find := self._order.find.casefold():
+            searched = [*range(max(len(work.fields), 1)), first_score - 1]
+            rows = [row for row in rows if any(find in _text(row[1][column]).casefold() for column in searched)]
+        if (column := self._order.column) is not None and column < len(names):
+            filled = [row for row in rows if row[1][column] is not None]
+            filled.sort(key=lambda row: _rank(row[1][column]), reverse=self._order.descending)
+            rows = filled + [row for row in rows if row[1][column] is None]
+        pages = max(math.ceil(len(rows) / ROWS_PER_PAGE), 1)
+        page = min(self._order.page, pages - 1)
+        shown = [
+            {"series": at, "cells": [_text(cell)[:_SHOWN_CHARACTERS] for cell in cells[:first_score]]}
+            | {"scores": cells[first_score:]}
+            for at, cells in rows[page * ROWS_PER_PAGE :][:ROWS_PER_PAGE]
+        ]
+        return {"header": names, "rows": shown, "pages": pages, "order": self._order.model_dump() | {"page": page}}
 
 
-def _read(path: str, context_columns: list[str], **options: Any) -> list[Item]:
-    source = Unlabelled(path, context_columns, **options)
-    copies = source.cache_files
+def _frame(item: Item) -> pd.DataFrame:
+    return pd.DataFrame(item.values.T).add_prefix("channel ") if item.dated is None else item.dated
+
+
+def _labelled_stretches(work: Labelling, series: int) -> dict[str, list[Mark]]:
+    """For each label, the stretches of a recording whose windows have it. A window gives way to the next one."""
+    if not work.places or series in work.refused:
+        return {}
+    start, label = work.schema.names.index("window_start"), work.schema.names.index("prediction")
+    windows = [(_text(cells[label]), cells[start], cells[start + 1]) for at, cells in work.rows if at == series]
+    stretches: dict[str, list[Mark]] = defaultdict(list)
+    last: list[Mark] = []
+    for name, alike in groupby(windows, key=lambda window: window[0] or "no label"):
+        run = list(alike)
+        if last:
+            last[-1] = last[-1][0], min(last[-1][1], run[0][1]), last[-1][2]
+        last = stretches[name]
+        last.append((run[0][1], run[-1][2], name))
+    return dict(sorted(stretches.items()))
+
+
+def _text(cell: object) -> str:
+    return "" if cell is None else ", ".join(map(str, cell)) if isinstance(cell, list) else str(cell)
+
+
+def _rank(cell: object) -> tuple[float, list[str | int]]:
+    """Numbers by size, and then texts, with "unit 9" before "unit 10"."""
     try:
-        return [item for batch in source.batches() for item in batch]
-    except Refusal as refusal:
-        reason = str(refusal)  # its traceback would keep the copy mapped
-    finally:  # an upload must not outlast the visit, and Windows deletes no file while it is mapped
-        del source
-        for copy in copies:
-            gc.collect()
-            Path(copy).unlink(missing_ok=True)
-    raise Refusal(reason)
+        return float(_text(cell)), []
+    except ValueError:
+        pieces = re.split(r"(\d{1,18})", _text(cell).casefold())
+        return math.inf, [int(piece) if position % 2 else piece for position, piece in enumerate(pieces)]

@@ -1,148 +1,250 @@
-"""The editing page. Whatever a visitor typed or uploaded is shown in text boxes, never as Markdown or HTML."""
+"""What the editing page can do, and what it shows. Its other half is `static/edit.js`."""
 
-import tempfile
-from collections.abc import Callable
+import json
+from dataclasses import replace
+from itertools import count, islice
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-import gradio as gr
 import pandas as pd
+from pydantic import Field
 
-from ..evaluation.edit_plot import outline
-from ..tables.file import TableFile, write_table
-from ..tables.spans import read_span
-from .problems import PROBLEMS, show_problem
-from .uploads import Upload
-from .workspace import EXAMPLES, Workspace
+from ..core.errors import Refusal
+from ..core.timeline import Timeline
+from ..core.words import number
+from ..decomposition.description import describe_channel
+from ..edits.plans import Plan, plan_to_list, read_plan
+from ..pipelines.editing import TimeSeriesEditingPipeline
+from ..tables.file import write_table
+from .drawing import Mark, draw, span_of, window_between
+from .examples import EXAMPLES
+from .offers import offers
+from .plan_files import read_json, read_steps, write_steps
+from .steps import Outcome, Step, writes_plans
+from .uploads import Reading, Upload
+from .visits import Visit
+from .workspace import Workspace
 
-_PLOTTED_POINTS = 2_000
-_FETCH = "f => f && Object.assign(document.createElement('a'), {href: f.url, download: f.orig_name}).click()"
-_COLOURS = {"before": "#9aa5b1", "after": "#d9480f"}
+MAX_UPLOADS = 10
+_LISTED_SERIES = 1_000  # more are chosen by typing
+_NAMED_REFUSALS = 5
+_DESCRIBED_UNASKED = 100_000  # points
+
+Strength = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
-def add_edit_page(app: gr.Blocks, editor: Any) -> None:
-    """Lay the page out inside `app`, and wire its controls to the pipeline `editor`."""
-    workspace, window = gr.State(), gr.State()
-    gr.Markdown("## Edit a time series in plain language")
-    with gr.Row():
-        with gr.Column(scale=1, min_width=280):
-            example = gr.Dropdown(list(EXAMPLES), label="Example")
-            upload = Upload("Or CSV, Parquet or .xlsx")
-            column = gr.Dropdown([], label="Column", interactive=True)
-            key = gr.Dropdown([], label="Series", interactive=True, visible=False)
-            strength = gr.Slider(0, 2, 1, step=0.05, label="Strength", info="Also changes the last edit")
-            with gr.Row():
-                start = gr.Textbox(label="Span start", placeholder="step or date", min_width=100)
-                stop = gr.Textbox(label="Span stop", placeholder="step or date", min_width=100)
-            use_window = gr.Button("Use the zoomed stretch as span", size="sm")
-        with gr.Column(scale=3):
-            with gr.Row(equal_height=True):
-                instruction = gr.Textbox(label="Instruction", placeholder="Remove the weekly cycle", scale=5)
-                apply = gr.Button("Apply", variant="primary", min_width=90)
-                undo = gr.Button("Undo", min_width=90)
-            problem = gr.Textbox(label="Not done", interactive=False, visible=False, lines=2)
-            plot = gr.LinePlot(
-                x="time", y="value", color="version", color_map=_COLOURS, height=380, elem_id="plot",
-                label="Before in grey, after in orange. Drag to zoom, double-click to zoom out",
-            )  # fmt: skip
-            applied = gr.Textbox(label="Applied", interactive=False, lines=2)
-            download = gr.Button("Download the table")
-            saved = gr.File(visible="hidden", interactive=False)
-    controls: set[Any] = {workspace, window, example, column, key, strength, start, stop, instruction}
-    controls |= upload.controls
-    examples = tempfile.TemporaryDirectory()  # lasts as long as the page
-    for number, make in enumerate(EXAMPLES.values()):
-        write_table(make(), Path(examples.name, str(number), "example.csv"))
+class EditVisit(Visit):
+    """A visitor's tables, each with its own steps. One of them is open."""
 
-    def view(page: dict) -> dict:
-        space: Workspace = page[workspace]
+    actions = (
+        *("upload", "read_again", "open", "close", "show", "zoom"),
+        *("apply", "take_offer", "change", "remove", "undo", "spread", "upload_plan"),
+    )
+    queries = ("describe", "download_table", "download_plan")
+
+    def __init__(self, editor: TimeSeriesEditingPipeline) -> None:
+        super().__init__()
+        self._editor = editor
+        self._spaces: dict[str, Workspace] = {}
+        self._refused: Upload | None = None  # the last upload, while it waits to be read in another way
+        self.open(next(iter(EXAMPLES)))
+
+    def upload(self, file: Path) -> None:
+        """Open a file beside the other tables."""
+        if len(self._spaces.keys() - EXAMPLES.keys()) >= MAX_UPLOADS:
+            raise Refusal(f"{MAX_UPLOADS} files are open. Choose one under “Table”, and close it first.")
+        self._forget_refused()
+        self._open_upload(Upload.keep(file, self.new_folder()))
+
+    def read_again(self, reading: Reading) -> None:
+        """Read the refused file, or else the open one, in another way."""
+        if self._refused:
+            self._open_upload(replace(self._refused, reading=reading))
+        else:
+            self._space.read_again(reading)
+
+    def open(self, name: str) -> None:
+        """Turn to an example or an earlier upload."""
+        if name in EXAMPLES and name not in self._spaces:
+            write_table(EXAMPLES[name](), path := self.new_folder() / "example.csv")
+            self._spaces[name] = Workspace(self._editor, Upload(path))
+        if name not in self._spaces:
+            raise Refusal(f"There is no table {name!r}.")
+        self._forget_refused()
+        self._name, self._space = name, self._spaces[name]
+
+    def close(self) -> None:
+        """Delete the open table and its steps."""
+        self._spaces.pop(self._name).upload.delete()
+        self.open(next(reversed(self._spaces), next(iter(EXAMPLES))))
+
+    def show(self, key: str, column: str) -> None:
+        """Turn to another series or column."""
+        self._space.show(key, column)
+
+    def zoom(self, low: float | str | None = None, high: float | str | None = None) -> None:
+        """Show the stretch between two places on the axis, or all."""
+        self._space.window = window_between(self._space.series().index, low, high)
+
+    def apply(self, instruction: str, strength: Strength, start: str, stop: str) -> None:
+        """Add a step from an instruction."""
+        self._add(_instruction(instruction), None, strength, start, stop)
+
+    def take_offer(self, text: str, plan: list, strength: Strength, start: str, stop: str) -> None:
+        """Add a step that `describe` offered."""
+        self._add(text, plan, strength, start, stop)
+
+    def change(
+        self, step: int, strength: Strength, start: str, stop: str, instruction: str | None, plan: str | None
+    ) -> None:
+        """Change a step's settings, and its instruction or its plan if one is given."""
+        new = replace(self._step(step), strength=strength, span=(start, stop))
+        if instruction is not None and plan is not None:
+            raise Refusal("Change the instruction or the plan, not both.")
+        if instruction is not None:
+            new = replace(new, text=_instruction(instruction), plan=None)
+        if plan is not None:
+            new = replace(new, text="A changed plan", plan=read_plan(read_json(plan, "The plan")))
+        self._space.change(step, new)
+
+    def remove(self, step: int) -> None:
+        """Take a step back."""
+        self._step(step)
+        self._space.remove(step)
+
+    def undo(self) -> None:
+        """Take the last step back."""
+        if self._space.steps:
+            self._space.remove(next(reversed(self._space.steps)))
+
+    def spread(self) -> None:
+        """Apply the steps of the series on screen to all series."""
+        self._space.spread()
+
+    def upload_plan(self, file: Path) -> None:
+        """Add the steps of a file."""
+        self._space.add(*read_steps(file, self._space.key, self._space.column))
+
+    def describe(self) -> dict[str, Any]:
+        """The sentences and parts of the series on screen, and requests that suit it."""
+        series = self._space.series()
+        if series.isna().all():
+            raise Refusal("It has no values.")
+        timeline = Timeline(len(series), series.index if isinstance(series.index, pd.DatetimeIndex) else None)
+        description = describe_channel(series.to_numpy(), timeline, str(series.name))
+        offered = offers(description, timeline) if writes_plans(self._editor) else {}
+        parts = {name: signal for name, signal in description.signals.items() if name != "level"}
         return {
-            workspace: space,
-            window: page[window],
-            column: gr.update(choices=list(space.values.columns), value=page[column]),
-            key: gr.update(choices=list(space.found), value=page[key], visible=len(space.found) > 1),
-            plot: _plot(space, page[column], page[key], page[window]),
-            applied: "\n".join(f"{number}. {step.applied}" for number, step in enumerate(space.steps, 1)),
-            problem: gr.update(value="", visible=False),
+            "text": description.text,
+            "parts": draw(series.index, parts),
+            "offers": [{"text": text, "plan": plan_to_list(operation)} for text, operation in offered.items()],
         }
 
-    def save(space: Workspace) -> dict:
-        # Gradio serves a copy from its cache, under a name that only this visitor is told.
-        try:
-            with tempfile.TemporaryDirectory() as folder:
-                return {saved: saved.move_resource_to_block_cache(space.write(Path(folder)))}
-        except PROBLEMS as error:
-            return {saved: None, problem: show_problem(error, None)}
+    def download_table(self) -> Path:
+        """The edited table."""
+        with self.lock:
+            return self._space.table.write(self._space.values, self.new_folder())
 
-    def on(triggers: list, action: Callable[[dict, gr.EventData], Any]) -> None:
-        """Run an action on the visitor's page values, then redraw; or show why it could not be done."""
+    def download_plan(self) -> Path:
+        """The steps of the series on screen."""
+        with self.lock:
+            return write_steps(self._space, self.new_folder())
 
-        def handle(page: dict, event: gr.EventData) -> dict:
-            try:
-                action(page, event)
-                return view(page)
-            except PROBLEMS as error:
-                return {problem: show_problem(error, page[upload.file])}
+    def size(self) -> int:
+        return sum(space.size() for space in list(self._spaces.values()))
 
-        outputs = [workspace, window, column, key, plot, applied, problem]
-        gr.on(triggers, handle, controls, outputs, api_visibility="private", concurrency_id="editor")
+    def view(self) -> dict[str, Any]:
+        space, table = self._space, self._space.table
+        series = space.series()
+        lines = {"before": space.series(original=True).to_numpy(), "after": series.to_numpy()}
+        return {
+            "tables": list(dict.fromkeys([*EXAMPLES, *self._spaces])),
+            "table": self._name,
+            "canClose": self._name not in EXAMPLES,
+            "file": (self._refused or space.upload).view(),
+            "isFileRefused": self._refused is not None,
+            "keys": list(islice(table.blocks, _LISTED_SERIES)),
+            "seriesCount": len(table.blocks),
+            "key": space.key,
+            "columns": table.columns,
+            "column": space.column,
+            "faults": list(table.faults.values()),
+            "title": " · ".join(filter(None, [self._name, space.key, space.column])),
+            "plot": draw(series.index, lines, space.window, {"events": self._events()}),
+            "zoomedSpan": space.window and span_of(series.index, space.window),
+            "steps": [self._step_view(step) for step in space.steps],
+            "canSpread": len(table.blocks) > 1 and any(step.key == space.key for step in space.steps.values()),
+            "writesPlans": writes_plans(self._editor),
+            "isLong": len(series) > _DESCRIBED_UNASKED,
+            "fingerprint": str(pd.util.hash_pandas_object(series).sum()),
+        }
 
-    def open_table(page: dict, space: Workspace) -> None:
-        page |= {workspace: space, window: None, column: space.values.columns[0], key: next(iter(space.found))}
+    def _open_upload(self, upload: Upload) -> None:
+        self._refused = upload
+        space, self._refused = Workspace(self._editor, upload), None
+        names = (upload.path.name + f" ({copy})" * (copy > 1) for copy in count(1))
+        name = next(name for name in names if name not in self._spaces and name not in EXAMPLES)
+        self._spaces[name] = space
+        self.open(name)
 
-    def open_example(page: dict, _: gr.EventData) -> None:
-        open_table(
-            page, Workspace(TableFile(Path(examples.name, str(list(EXAMPLES).index(page[example])), "example.csv")))
-        )
+    def _forget_refused(self) -> None:
+        if self._refused:
+            self._refused.delete()
+        self._refused = None
 
-    def open_upload(page: dict, _: gr.EventData) -> None:
-        path, reading, roles = upload.options(page)
-        open_table(page, Workspace(TableFile(path, **reading), **roles))
+    def _add(self, text: str, plan: list | None, strength: float, start: str, stop: str) -> None:
+        steps = None if plan is None else read_plan(plan)
+        self._space.add(Step(self._space.key, self._space.column, text, steps, strength, (start, stop)))
+        self._forget_refused()
 
-    def edit(page: dict, _: gr.EventData) -> None:
-        span = read_span(page[start] or "", page[stop] or "", page[workspace].file.first.spelling)
-        page[workspace].edit(editor, page[column], page[key], page[instruction], span, page[strength])
+    def _step(self, step: int) -> Step:
+        if step not in self._space.steps:
+            raise Refusal("That step has been removed.")
+        return self._space.steps[step]
 
-    def span_of_window(page: dict) -> tuple[str, str]:
-        series = page[workspace].series(page[column], page[key])
-        first, last = _window_positions(series, page[window])
-        return (str(first), str(last)) if page[window] else ("", "")
+    def _events(self) -> list[Mark]:
+        """What the steps added, removed or filled in the series on screen."""
+        space, marks = self._space, []
+        for _, outcome in space.shown_steps():
+            for event in outcome.reports[space.key][1]:
+                if event["channel"] == space.column:
+                    size = "" if event["size"] is None else f", {number(event['size'])}"
+                    marks.append((event["start"], event["stop"], event["kind"] + size))
+        return marks
 
-    on([app.load, example.input], open_example)
-    on(upload.triggers, open_upload)
-    on([apply.click, instruction.submit], edit)
-    on([strength.change], lambda page, _: page[workspace].set_strength(editor, page[strength]))
-    on([undo.click], lambda page, _: page[workspace].undo())
-    on([plot.select], lambda page, event: page.update({window: event.index}))
-    on([plot.double_click, column.input, key.input], lambda page, _: page.update({window: None}))
-    saving = download.click(save, workspace, [saved, problem], api_visibility="private", concurrency_id="editor")
-    saving.success(None, saved, js=_FETCH)
-    use_window.click(span_of_window, controls, [start, stop], api_visibility="private")
+    def _step_view(self, step_number: int) -> dict[str, Any]:
+        step, outcome = self._space.steps[step_number], self._space.outcomes[step_number]
+        is_done = isinstance(outcome, Outcome)
+        columns, plan = (outcome.columns, outcome.plan) if isinstance(outcome, Outcome) else ([step.column], step.plan)
+        return {
+            "number": step_number,
+            "target": " · ".join(filter(None, ["all series" if step.key is None else step.key, ", ".join(columns)])),
+            "text": step.text,
+            "isInstruction": step.plan is None,
+            "plan": plan and _plan_text(plan),
+            "strength": step.strength,
+            "span": step.span,
+            "isDone": is_done,
+            "report": self._report(step, outcome) if isinstance(outcome, Outcome) else f"Not done: {outcome}",
+        }
+
+    def _report(self, step: Step, outcome: Outcome) -> str:
+        key = self._space.key if self._space.key in outcome.reports else next(iter(outcome.reports))
+        if step.key is not None:
+            return outcome.reports[key][0]
+        lines = [f"Edited {len(outcome.reports):,} series. {key}: {outcome.reports[key][0]}"]
+        if outcome.refused:
+            lines.append(f"Left {len(outcome.refused):,} series unedited:")
+            lines += [f"{other}: {reason}" for other, reason in islice(outcome.refused.items(), _NAMED_REFUSALS)]
+        return "\n".join(lines + ["…"] * (len(outcome.refused) > _NAMED_REFUSALS))
 
 
-def _axis(series: pd.Series) -> pd.Index:
-    """The plot's axis: timestamps as the local clock shows them, or else positions, which is what spans count."""
-    is_dated = isinstance(series.index, pd.DatetimeIndex)
-    return series.index.tz_localize(None) if is_dated else pd.RangeIndex(len(series))
+def _instruction(text: str) -> str:
+    if not text.strip():
+        raise Refusal("Type what to do under “Instruction”.")
+    return text.strip()
 
 
-def _window_positions(series: pd.Series, window: list[float] | None) -> tuple[int, int]:
-    axis = _axis(series)
-    if window is None:
-        return 0, len(series)
-    low, high = pd.to_datetime(window, unit="s") if isinstance(axis, pd.DatetimeIndex) else window
-    first = min(int((axis < low).sum()), len(series) - 1)
-    return first, max(int((axis <= high).sum()), first + 1)
-
-
-def _plot(space: Workspace, column: str, key: str, window: list[float] | None) -> Any:
-    """Both versions within the zoomed window, thinned to what a screen can show."""
-    versions = {"before": space.series(column, key, original=True), "after": space.series(column, key)}
-    shown, lines = slice(*_window_positions(versions["after"], window)), []
-    for version, series in versions.items():
-        line = outline(series.set_axis(_axis(series)).iloc[shown], _PLOTTED_POINTS)
-        lines.append(pd.DataFrame({"time": line.index, "value": line.to_numpy(), "version": version}))
-    frame = pd.concat(lines)
-    low, high = frame.value.min(), frame.value.max()
-    margin = 0.03 * (high - low) or 1
-    return gr.update(value=frame, y_lim=[low - margin, high + margin] if frame.value.notna().any() else None)
+def _plan_text(plan: Plan) -> str:
+    """JSON with a line for each operation."""
+    return "[" + ",\n".join(json.dumps(one, ensure_ascii=False) for one in plan_to_list(plan)) + "]"

@@ -1,114 +1,119 @@
-"""One visitor's table and the edits made to it."""
+"""One table of one visitor: the steps so far, the values that they give, and what is on screen."""
 
-import shutil
-from dataclasses import dataclass
-from itertools import pairwise
-from pathlib import Path
-from typing import Any
+from collections.abc import Container
+from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pandas as pd
 
 from ..core.errors import Refusal
-from ..tables.changes import find_changes
-from ..tables.file import TableFile
-from ..tables.order import Panel
-from ..tables.stream import find_series
+from ..pipelines.editing import TimeSeriesEditingPipeline
+from .open_table import OpenTable
+from .steps import Outcome, Step, carry_out
+from .uploads import Reading, Upload
 
-
-@dataclass
-class Step:
-    """One edit of one column of one series, with the readings that it started from."""
-
-    column: str
-    key: str
-    instruction: str
-    span: Any
-    before: list[pd.DataFrame]
-    applied: str
+MAX_STEPS = 100
 
 
 class Workspace:
-    """A table's numeric columns as they now stand, and the edits so far. The other arguments go to `Roles`."""
+    """An upload with its edits. Whatever is refused leaves it as it was.
 
-    def __init__(self, file: TableFile, time_column: str | None = None, id_columns: list[str] | None = None) -> None:
-        self.file, roles, sample, _ = find_series(file, (), time_column, id_columns)
-        if not roles.others:
-            raise Refusal("The table has a time, but no column of values.")
-        # Without a column of nothing but numbers, reading another names the cell that is no number.
-        meant = roles.value_columns(sample) or roles.others[-1:]
-        columns = [column for column in meant if sample.share_of_numbers(column) == 1] or meant
-        keys, values = [], []
-        for chunk in self.file.chunks():
-            keys.append(roles.keys(chunk))
-            values.append(pd.DataFrame({column: chunk.numbers(column) for column in columns}))
-        self._stops = np.cumsum([len(part) for part in values])
-        self.original = pd.concat(values)
-        self.values = self.original.copy()
-        self.found = dict(Panel(pd.concat(keys), self.values).items())
-        if not self.found:
-            raise Refusal("No row of the table has a time or a value.")
-        self.steps: list[Step] = []
+    Attributes:
+        steps: In order, by a number that stays with a step when others are removed.
+        outcomes: For each step, what came of it, or why it can no longer be done.
+        values: Of shape `(rows, columns)`. Each change makes a new array.
+        key: The id of the series on screen.
+        column: The column on screen.
+        window: The positions `(start, stop)` on screen; `None` for all.
+    """
 
-    def series(self, column: str, key: str, original: bool = False) -> pd.Series:
-        """One column of one series, in time order."""
-        return self.found[key].take((self.original if original else self.values)[[column]])[0][column]
+    def __init__(self, editor: TimeSeriesEditingPipeline, upload: Upload) -> None:
+        self.editor, self.upload, self._numbers = editor, upload, count(1)
+        self.steps: dict[int, Step] = {}
+        self.outcomes: dict[int, Outcome | str] = {}
+        self.table = OpenTable(upload)
+        self.values, self.key, self.column = self.table.original, next(iter(self.table.blocks)), self.table.columns[0]
+        self.window: tuple[int, int] | None = None
 
-    def edit(self, editor: Any, column: str, key: str, instruction: str, span: Any, strength: float) -> None:
-        """Add an edit on top of the others."""
-        step = Step(column, key, instruction, span, self.found[key].take(self.values[[column]]), "")
-        self._run(editor, step, strength)
-        self.steps.append(step)
+    def series(self, original: bool = False) -> pd.Series:
+        """The series on screen, in time order."""
+        values = self.table.original if original else self.values
+        return self.table.readings(values, self.key, [self.column])[0].iloc[:, 0]
 
-    def set_strength(self, editor: Any, strength: float) -> None:
-        """Redo the last edit with another strength."""
-        if self.steps:
-            self._run(editor, self.steps[-1], strength)
+    def show(self, key: str, column: str) -> None:
+        """Put another series or column on screen."""
+        if key not in self.table.blocks:
+            raise Refusal(f"The table has no series {key!r}.")
+        if column not in self.table.columns:
+            raise Refusal(f"The table has no column {column!r}.")
+        self.key, self.column, self.window = key, column, self.window if key == self.key else None
 
-    def undo(self) -> None:
-        """Take the last edit back."""
-        if self.steps:
-            step = self.steps.pop()
-            self._put(step, [frame.to_numpy() for frame in step.before])
+    def shown_steps(self) -> list[tuple[Step, Outcome]]:
+        """The steps that have edited the series on screen."""
+        pairs = ((self.steps[number], outcome) for number, outcome in self.outcomes.items())
+        return [(step, done) for step, done in pairs if isinstance(done, Outcome) and self.key in done.reports]
 
-    def write(self, folder: Path) -> Path:
-        """Save the edited table in the format that it came in."""
-        path = (folder / self.file.path.name).with_stem(f"{self.file.path.stem}_edited")
-        columns = list(dict.fromkeys(step.column for step in self.steps))
-        if not columns:
-            return shutil.copyfile(self.file.path, path)
-        parts = (slice(*ends) for ends in pairwise([0, *self._stops]))
-        before, after = self.original[columns], self.values[columns].to_numpy()
-        chunks = (find_changes(before.iloc[part], after[part], self.file.is_text) for part in parts)
-        self.file.write(path, chunks, columns)
-        return path
+    def add(self, *steps: Step) -> None:
+        """Put steps on top of the others."""
+        if len(self.steps) + len(steps) > MAX_STEPS:
+            raise Refusal(f"A table takes {MAX_STEPS} steps. Download it, and upload that to go on.")
+        new = {next(self._numbers): step for step in steps}
+        self._become(self.steps | new, must_work=new)
+        self._reveal(max(new))
 
-    def _run(self, editor: Any, step: Step, strength: float) -> None:
-        results = [
-            editor(frame, step.instruction, span=step.span, strength=strength, columns=[step.column], id_column=[])
-            for frame in step.before
-        ]
-        step.applied = results[0]["applied"]
-        self._put(step, [result["series"].to_numpy() for result in results])
+    def change(self, number: int, step: Step) -> None:
+        """Put another step in the place of one, and redo those after it."""
+        self._become(self.steps | {number: step}, must_work=[number])
+        self._reveal(number)
 
-    def _put(self, step: Step, readings: list[np.ndarray]) -> None:
-        column = self.values[[step.column]].to_numpy(copy=True)
-        self.found[step.key].put(column, readings)
-        self.values[step.column] = column[:, 0]
+    def remove(self, number: int) -> None:
+        """Take a step back, and redo those after it."""
+        self._reveal(number)
+        self._become({other: step for other, step in self.steps.items() if other != number})
 
+    def spread(self) -> None:
+        """Make the steps of the series on screen steps of all series."""
+        own = {number: replace(step, key=None) for number, step in self.steps.items() if step.key == self.key}
+        self._become(self.steps | own)
 
-def _daily_sales() -> pd.DataFrame:
-    rng, t = np.random.default_rng(0), np.arange(730)
-    weekly = np.array([-6, -4, -2, 0, 4, 12, -4])[t % 7]
-    sales = 200 + 0.12 * t + weekly + 25 * np.sin(2 * np.pi * t / 365.25) + rng.normal(0, 3, len(t))
-    sales[[110, 327, 692]] += [60, 90, 95]
-    return pd.DataFrame({"date": pd.date_range("2024-01-01", periods=len(t)), "sales": sales.round()})
+    def read_again(self, reading: Reading) -> None:
+        """Read the file in another way, and redo all steps."""
+        upload = replace(self.upload, reading=reading)
+        table = OpenTable(upload)
+        key = self.key if self.key in table.blocks else next(iter(table.blocks))
+        column = self.column if self.column in table.columns else table.columns[0]
+        self.upload, self.table, self.values, self.outcomes = upload, table, table.original, {}
+        self.key, self.column, self.window = key, column, None
+        self._become(self.steps)
 
+    def size(self) -> int:
+        """About how many bytes it holds: its values twice, as much again for their order, and what undoes steps."""
+        done = [outcome for outcome in self.outcomes.values() if isinstance(outcome, Outcome)]
+        return 4 * self.values.nbytes + sum(outcome.cells.nbytes + outcome.old.nbytes for outcome in done)
 
-def _sensor() -> pd.DataFrame:
-    rng, t = np.random.default_rng(1), np.arange(600)
-    reading = 20 + 2 * np.sin(2 * np.pi * t / 48) + 5 * (t >= 380) - 7 * np.isin(t, [90, 250])
-    return pd.DataFrame({"step": t, "reading": (reading + rng.normal(0, 0.4, len(t))).round(2)})
+    def _become(self, steps: dict[int, Step], must_work: Container[int] = ()) -> None:
+        """Take back the steps from the first that differs, and carry out the new ones."""
+        outcomes = {}
+        for (number, outcome), step in zip(self.outcomes.items(), steps.values(), strict=False):
+            if step is not self.steps[number]:
+                break
+            outcomes[number] = outcome
+        values: np.ndarray = self.values.copy()
+        for outcome in reversed(list(self.outcomes.values())[len(outcomes) :]):
+            if isinstance(outcome, Outcome):
+                values.flat[outcome.cells] = outcome.old
+        for number, step in list(steps.items())[len(outcomes) :]:
+            try:
+                outcomes[number] = carry_out(self.editor, self.table, values, step)
+            except Refusal as refusal:
+                if number in must_work:
+                    raise
+                outcomes[number] = refusal.reason
+        self.steps, self.outcomes, self.values = steps, outcomes, values
 
-
-EXAMPLES = {"Daily sales (generated)": _daily_sales, "A faulty sensor (generated)": _sensor}
+    def _reveal(self, number: int) -> None:
+        """Bring what a step edits on screen, so that nothing changes out of sight."""
+        if isinstance(outcome := self.outcomes[number], Outcome):
+            key = self.key if self.key in outcome.reports else next(iter(outcome.reports))
+            self.show(key, self.column if self.column in outcome.columns else outcome.columns[0])
