@@ -9,7 +9,7 @@ The tuning half is the air before 2015, the training traces and the tuning pairs
 import argparse
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import islice, product
+from itertools import chain, islice, product
 from pathlib import Path
 
 import numpy as np
@@ -100,7 +100,7 @@ def main() -> None:
     args = parser.parse_args()
     print("| Base | F1 | Precision | Recall | F1 of ruptures | Its best setting |\n|---|---|---|---|---|---|")
     sets = planted(args.folder, args.half, args.series)
-    for name, cases in (sets | {"All": [case for cases in sets.values() for case in cases]}).items():
+    for name, cases in (sets | {"All": [*chain(*sets.values())]}).items():
         best, setting = max((f1(finder, cases)[0], setting) for setting, finder in rivals().items())
         print(f"| {name} |", *(f"{score:.2f} |" for score in (*f1(our_shifts, cases), best)), setting, "|")
     found = our_shifts(np.loadtxt(args.folder / "real" / "well_log.txt"))

@@ -19,6 +19,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from statsmodels.tsa.seasonal import MSTL, STL
+from transformers import pipeline
+
+import hf_instructts
 
 Method = Callable[[pd.Series], np.ndarray]
 X13_SPEC = """series {{ start={start} period={period} file="values.dat" }}
@@ -83,10 +86,6 @@ def rivals(program: Path | None) -> dict[str, Method]:
 
 
 def ours() -> dict[str, Method]:
-    from transformers import pipeline
-
-    import hf_instructts  # noqa: F401
-
     edit = partial(pipeline("time-series-editing"), instruction="Remove the seasonality.")
     edit(np.arange(50.0))  # reads the instruction
     return {
@@ -115,6 +114,33 @@ def report(name: str, method: Method, pairs: list[pd.DataFrame]) -> None:
     print(f"| {name} | {len(done)} | {figures} |", flush=True)
 
 
+def report_levels(folder: Path) -> None:
+    """What removing a cycle does where there is none, and to the level of Prophet's example files in `real/`."""
+    edit, rng = pipeline("time-series-editing"), np.random.default_rng(0)
+    for frequency, length in (("MS", 60), ("MS", 360), ("B", 750), ("h", 1000)):
+        dates = pd.date_range("1995", periods=length, freq=frequency)
+        walks = [pd.Series(1000 + rng.normal(size=length).cumsum(), dates) for _ in range(200)]
+        results = edit(walks, "Remove the seasonality.")
+        changed = np.mean([not result["series"].equals(walk) for result, walk in zip(results, walks, strict=True)])
+        print(f"Random walks of {length} points at frequency {frequency}: {changed:.1%} are changed.")
+    pedestrians, yosemite, views = (
+        pd.read_csv(folder / "real" / f"{name}.csv", index_col="ds", parse_dates=True).y
+        for name in ("pedestrians", "yosemite", "page_views")
+    )
+    means = [
+        one["2020-08":"2020-09"].mean()
+        for one in (pedestrians, edit(pedestrians, "Remove the weekly pattern.")["series"])
+    ]
+    print("Pedestrians in August and September 2020: {:,.0f} before, {:,.0f} after.".format(*means))
+    print(
+        f"Yosemite's minimum: {yosemite.min()} before, {edit(yosemite, 'Remove the daily cycle.')['series'].min():.1f} after."
+    )
+    cycles = {
+        tuple(sorted(hf_instructts.describe(views.iloc[: len(views) - cut])["cycles"])) for cut in range(0, 721, 60)
+    }
+    print(f"The cycles of the page views, less their last 0 to 720 days: {cycles}.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -125,6 +151,8 @@ def main() -> None:
     print("| Method | Series | Median distance | No better than no edit | ms a series |\n|---|---|---|---|---|")
     for name, method in (ours() | rivals(args.x13)).items():
         report(name, method, pairs)
+    print()
+    report_levels(args.folder)
 
 
 if __name__ == "__main__":

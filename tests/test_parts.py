@@ -4,8 +4,8 @@ import pytest
 from scipy import signal
 
 from hf_instructts.core.timeline import Timeline
-from hf_instructts.decomposition.parts import split
 from hf_instructts.decomposition.shifts import staircase
+from hf_instructts.decomposition.splitting import split
 
 T = np.arange(360)
 

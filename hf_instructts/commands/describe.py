@@ -9,7 +9,7 @@ import pandas as pd
 from ..core.errors import Refusal
 from ..core.timeline import Timeline
 from ..decomposition.description import Description
-from ..decomposition.parts import split
+from ..decomposition.splitting import split
 from ..evaluation.edit_plot import check_picture
 from ..evaluation.parts_plot import MAX_SERIES, plot_parts
 from ..tables.file import TableFile

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from .folds import Fold
-from .rows import bridged, centred_mean, in_sigmas, quantile, running_median, spread, zeroed
+from .rows import bridged, centred_mean, in_sigmas, quantile, running_median, sample, spread, zeroed
 
 # Set on the tuning half of the official pairs (benchmarks/seasons.py), and on simulated series.
 OUTLIER = 2.5  # standard deviations, past which a change counts for less and less
 NEARBY_LINES = 7  # the repeats that give a first guess at a line
 _CALM_LINES = 5  # the repeats over which the size of the noise is measured
-_CALM_SHARE = 0.7  # the quantile that measures it
+_CALM_SHARE, _CALM_SAMPLE = 0.7, 300  # the quantile that measures it, and the most points that it is taken of
 _KNOTS = 12  # points in a repeat at which the level is followed
 TINY = 1e-12  # of the series' mean size
 
@@ -87,6 +87,6 @@ def local_sigma(values: np.ndarray, width: int) -> np.ndarray:
     """A robust standard deviation around each point, from `_CALM_LINES` repeats of `width` points or more."""
     width, length = max(width, _KNOTS), values.shape[1]
     window = min(_CALM_LINES * width, length)
-    sizes = spread(sliding_window_view(values, window, 1)[:, ::width], _CALM_SHARE)
+    sizes = spread(sample(sliding_window_view(values, window, 1)[:, ::width], _CALM_SAMPLE), _CALM_SHARE)
     sizes = np.fmax(zeroed(bridged(sizes)) / in_sigmas(_CALM_SHARE), TINY)
     return sizes.take(((np.arange(length) - (window - width) // 2) // width).clip(0, sizes.shape[1] - 1), 1)

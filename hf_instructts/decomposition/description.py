@@ -9,9 +9,10 @@ import pandas as pd
 from ..core.masks import runs_of
 from ..core.timeline import Timeline
 from ..core.words import counted, joined, number
-from .parts import Parts, split
+from .parts import Parts
 from .shifts import cancel_out, edges_among, steps_of
 from .spikes import Event
+from .splitting import split
 
 EventDict = dict[str, str | int | float | None]
 _LISTED = 3  # events of one kind that a sentence names

@@ -28,6 +28,7 @@ class Fold:
         self.cells = int(np.ceil(places.max())) + 1
         self.lines = -(-self.cells // width)
         self._is_plain = np.array_equal(places, np.arange(len(places)))
+        self._is_between = bool((places % 1).any())
         self._below = places.astype(np.intp)
         self._above, self._share = np.minimum(self._below + 1, self.cells - 1), places - self._below
 
@@ -43,6 +44,8 @@ class Fold:
         """`(rows, cells)` values at the points of the series."""
         if self._is_plain:
             return cells
+        if not self._is_between:
+            return cells.take(self._below, 1)
         return cells.take(self._below, 1) * (1 - self._share) + cells.take(self._above, 1) * self._share
 
     def table(self, cells: np.ndarray) -> np.ndarray:
@@ -54,7 +57,8 @@ class Fold:
     def _sums(self, values: np.ndarray) -> np.ndarray:
         starts, size = self.cells * np.arange(len(values))[:, None], self.cells * len(values)
         sums = np.bincount((starts + self._below).ravel(), (values * (1 - self._share)).ravel(), size)
-        sums += np.bincount((starts + self._above).ravel(), (values * self._share).ravel(), size)
+        if self._is_between:
+            sums += np.bincount((starts + self._above).ravel(), (values * self._share).ravel(), size)
         return sums.reshape(len(values), -1)
 
 

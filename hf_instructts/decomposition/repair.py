@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..core.timeline import Timeline
-from .parts import split
+from .splitting import split
 
 _SHORT_GAP = 8  # points
 

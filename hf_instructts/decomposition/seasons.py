@@ -72,29 +72,29 @@ def _amounts(values: np.ndarray, fold: Fold, power: float) -> np.ndarray:
     if power == 1:
         return fold.scatter(_season(values, fold))
     values = _transformed(values, power)
-    cells = _season(values, fold)
+    cells, observed = _season(values, fold), fold.gather(values)
     season = fold.scatter(cells)
     adjusted = bridged(values - season)
     # Restoring stretches the peaks more than the troughs, which would move the level.
     if power == 0:
-        growth = _level(np.exp(cells), values, fold)
+        growth = _level(np.exp(cells), observed, fold)
     else:
-        variance = _level(cells**2, values, fold)
+        variance = _level(cells**2, observed, fold)
         level = centred_mean(bridged(fold.gather(adjusted)), fold.width)
         growth = 1 + variance / np.maximum(level**2, variance / fold.width + TINY)
     return _restored(adjusted + season, power) - _restored(adjusted, power) * fold.scatter(growth)
 
 
-def _level(cells: np.ndarray, values: np.ndarray, fold: Fold) -> np.ndarray:
-    """The running mean over a repeat, without the places in it that never hold a value, such as weekends."""
-    is_used = fold.table(~np.isnan(fold.gather(values))).any(1)
+def _level(cells: np.ndarray, observed: np.ndarray, fold: Fold) -> np.ndarray:
+    """The running mean over a repeat, without the places in it that are never `observed`, such as weekends."""
+    is_used = fold.table(~np.isnan(observed)).any(1)
     weights = np.tile(is_used / is_used.mean(1, keepdims=True), fold.lines)[:, : fold.cells]
     return centred_mean(cells * weights, fold.width)
 
 
 def _season(values: np.ndarray, fold: Fold) -> np.ndarray:
     """The cycle in each cell, `(rows, cells)`, with a mean of zero over any repeat."""
-    changes = first_guess(fold.gather(values), fold)
+    changes = first_guess(cells := fold.gather(values), fold)
     for _ in range(_ROUNDS + (fold.period != fold.width)):
         rest = fold.gather(values - fold.scatter(_summed(changes, fold)))
         measured = fft.rfft(changes + calm_changes(rest, fold, OUTLIER))
@@ -103,10 +103,10 @@ def _season(values: np.ndarray, fold: Fold) -> np.ndarray:
         harmonics[..., :: fold.inner] = 0
     harmonics *= ~stands_alone(measured, fold)[:, None]
     season = _summed(fft.irfft(harmonics, fold.width), fold)
-    season -= _level(season, values, fold)
+    season -= _level(season, cells, fold)
     if not fold.inner and fold.lines > NEARBY_LINES:
         season *= _gain(fold.gather(values - fold.scatter(season)), season, fold.width)
-        season -= _level(season, values, fold)
+        season -= _level(season, cells, fold)
     return season
 
 
@@ -125,7 +125,7 @@ def _gain(rest: np.ndarray, season: np.ndarray, width: int) -> np.ndarray:
     rest = rest - centred_mean(rest, width)
     bound = 2 * np.abs(season).max(1, keepdims=True)
     rest = rest.clip(-bound, bound)
-    spectrum = fft.rfft(season, size := fft.next_fast_len(season.shape[1], real=True))
+    spectrum = fft.rfft(season.astype(np.float32), size := fft.next_fast_len(season.shape[1], real=True))
     turned = fft.irfft(1j * spectrum, size)[:, : season.shape[1]]
     energy = centred_mean(season**2, width)
     energy += energy.mean(1, keepdims=True) / 10 + TINY**2

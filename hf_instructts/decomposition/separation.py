@@ -45,12 +45,12 @@ class Separation:
         # A row that has seasons and shows no other cycle is not searched again, so its events can wait.
         self._may_cycle = np.any([seasonal == 0, *(cycle.period for cycle in self._cycles)], 0)
         self._is_doubtful, self._is_settled = (np.abs(wild) > 0).any(1), False
-        if self._may_cycle.any():
-            self.settle()
+        self._first = select(self._cycles, np.arange(len(values))) if seasonal.any() else []
 
-    def cycles(self, row: int) -> list[tuple[float, np.ndarray]]:
-        """The period and signal of a row's cycles, strongest first."""
-        return [(float(cycle.period[row]), cycle.signal[row]) for cycle in self._cycles if cycle.period[row]]
+    def cycles(self, row: int, rough: bool = False) -> list[tuple[float, np.ndarray]]:
+        """The period and signal of a row's cycles, strongest first; `rough` ones are from the first search."""
+        cycles = self._first if rough else self.settle()._cycles if self._may_cycle[row] else []
+        return [(float(cycle.period[row]), cycle.signal[row]) for cycle in cycles if cycle.period[row]]
 
     def settle(self) -> "Separation":
         """Find `spikes`, `jumps`, and the `smooth` values that they and the cycles leave."""

@@ -7,7 +7,7 @@ from .rows import in_sigmas, quantile, running_median, spread
 from .spikes import Event
 
 _SHORTEST, _SHORTEST_FLAT = 5, 6  # points
-_SHORTEST_BASELINE = 25  # points
+_SHORTEST_BASELINE, _FINEST = 25, 1000  # points
 _BASELINES = (
     1 / 2,
     1 / 8,
@@ -40,6 +40,8 @@ def find_slumps(values: np.ndarray, rest: np.ndarray, floor: float) -> list[Even
             opposite = float(spread(np.minimum(away, 0), 0.75)) / in_sigmas(0.5)
             sigma = max(min(_sigma(away), max(opposite, _sigma(away) / 2)), least)
             needed = sigma * (_DEPTH + np.log(length / width / 2))  # a narrower median makes more tries
+            if (sign * excess).max() <= needed:
+                continue
             found = _excursions(sign * excess, sign * smooth, _SIBLING * needed, sigma)
             deepest = max((event.size for event in found), default=0)
             for event in [one for one in found if deepest > needed and one.size > min(needed, _SIBLING * deepest)]:
@@ -55,6 +57,9 @@ def _sigma(values: np.ndarray) -> float:
 
 def _baseline(values: np.ndarray, width: int, least: float) -> np.ndarray:
     """A running median around the usual slope, taken again without the points that are far from it."""
+    if (step := width // _FINEST) > 1:  # so wide a median needs only some of the points
+        coarse = _baseline(values[::step], width // step | 1, least)
+        return np.interp(np.arange(len(values)), np.arange(0, len(values), step), coarse)
     line = np.arange(len(values)) * (quantile(values[width:] - values[:-width]) / width)
     values = values - line
     baseline = running_median(values[None], width)[0]

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.errors import Refusal
 from ..core.timeline import Timeline
-from ..decomposition.parts import split
+from ..decomposition.splitting import split
 from .chance import fingerprints
 from .channel import Channel
 

@@ -7,9 +7,10 @@ import numpy as np
 from ..core.errors import Refusal
 from ..core.timeline import Timeline
 from ..core.words import number
-from ..decomposition.parts import Parts, split
+from ..decomposition.parts import Parts
 from ..decomposition.shifts import cancel_out, edges_among, steps_of
 from ..decomposition.spikes import Event
+from ..decomposition.splitting import split
 from ..decomposition.trend import fill_gaps, polynomials_over
 from .amounts import Amount
 

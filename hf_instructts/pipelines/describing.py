@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..core.timeline import Timeline, Timelines
 from ..decomposition.description import Description, EventDict
-from ..decomposition.parts import split
+from ..decomposition.splitting import split
 from .inputs import Layout, read_input
 
 Label = tuple[str | None, str | int]  # a series' id, if there are several, and a channel

@@ -9,7 +9,7 @@ from ...core.errors import Refusal
 from ...core.masks import runs_of
 from ...core.timeline import Timeline
 from ...core.words import number
-from ...decomposition.parts import FLOOR
+from ...decomposition.separation import FLOOR
 from ...decomposition.trend import high_pass, polynomials_over
 from ..channel import Channel
 from ..operation import Work
