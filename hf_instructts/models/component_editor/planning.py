@@ -1,5 +1,4 @@
-"""From the network's reading of an instruction to a plan, in which every detail is a value or the request is
-refused."""
+"""From the network's reading of an instruction to a plan. Every detail is used, or the request is refused."""
 
 import re
 from collections.abc import Container, Iterator, Sequence
