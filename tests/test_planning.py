@@ -30,6 +30,12 @@ def plan(markup, names=("",)):
         ("<level.down> divide it {a:by 4}", Change("0.25x")),
         ("<season.more> the cycle is {a:half} what it should be", Scale(Season(), by=2)),
         ("<level.up> add 5 {a:%} after {w:step 40}", Change("5%", where=Between(40))),
+        ("<values.blank> blank {w:anything outside 1-8 bar}", SetMissing(where=Values(below=1) | Values(above=8))),
+        (
+            "<rescale.center> subtract the median {w:of the first 10 days}",
+            Rescale("median", 0, by="shifting", reference=Portion("first", "10 days")),
+        ),
+        ("<rescale.share> as % {a:of the weekly total}", Rescale("total", 100, per="week")),
         ("<trend.more> it is too flat, <trend.more> make it {a:20%} steeper", Scale(Trend(), by=1.2)),
     ],
 )
@@ -44,6 +50,8 @@ def test_a_detail_is_read_whole_and_in_its_context(markup, step):
         ("<level.keep> keep the mean {a:at 100}", '"at 100" does not apply'),
         ("<level.up> raise it {a:by 5} {x:on rainy days}", '"on rainy days" is more than it can take into account'),
         ("<noise.smooth> smooth it with a Kalman filter", '"kalman" does not apply'),
+        ("<transform.difference> difference vs {w:last week}", "give the lag as a length"),
+        ("<rescale.center> subtract the baseline, <question> which is the mean of May", 'Not sure what "which is'),
         ("<context> March was poor. <level.up> Add {a:10%}.", "says where, give that with the edit"),
         ("<level.up> raise it {a:by 50 bps}", 'could be "by 0.5" for a rate in percent, or "by 0.5%" for a price'),
     ],

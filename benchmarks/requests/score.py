@@ -2,7 +2,7 @@
 
     python benchmarks/requests/score.py ROUND [ROUND ...] [--model FOLDER] [--show]
 
-Each line of `round_N.jsonl` has a request, its series in `jobs.py`, and the pandas that its writer meant. Where
+Each line of `round_N.jsonl` has a request, the name of its series, and the pandas that its writer meant. Where
 several results would do, it has the writer's check too. Both are run as code, so score only files that you trust.
 """
 
@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from jobs import job_series, other_series
+from later_jobs import third_series
 from scipy import signal
 from transformers import pipeline
 
@@ -48,7 +49,7 @@ def main() -> None:
     parser.add_argument("--model", default=hf_instructts.READY_EDITOR)
     parser.add_argument("--show", action="store_true", help="print every miss")
     args = parser.parse_args()
-    edit, series = pipeline("time-series-editing", model=args.model), job_series() | other_series()
+    edit, series = pipeline("time-series-editing", model=args.model), job_series() | other_series() | third_series()
     for number in args.rounds:
         counts: Counter[str] = Counter()
         for line in Path(__file__).with_name(f"round_{number}.jsonl").read_text(encoding="utf-8").splitlines():

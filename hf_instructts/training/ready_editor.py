@@ -10,7 +10,7 @@ import torch
 from transformers import Trainer, set_seed
 
 from ..core.pretrained import cached_commit, load_config
-from ..data.phrasings import parse_markup, read_marked_lines
+from ..data.phrasings import LABEL, parse_markup, read_marked_lines
 from ..data.phrasings.mixing import Mixer
 from ..models.component_editor.configuration_component_editor import InstructTSComponentEditorConfig
 from ..models.component_editor.modeling_component_editor import InstructTSComponentEditor
@@ -20,6 +20,7 @@ from .runs.card import build_model_card
 COMMAND = "instructts train ready_editor"
 _SHORTEST_ROW = 48
 _JOBS_WEIGHT = 3
+_LINES_FOR_A_LABEL, _MOST_REPEATS = 450, 5
 _USAGE = """
 import hf_instructts
 from transformers import pipeline
@@ -118,8 +119,13 @@ def _output_names(config: InstructTSComponentEditorConfig) -> list[str]:
 
 
 def weighted_lines() -> list[str]:
-    """The phrasings, with those that were written from users' jobs repeated, since they are fewer and matter more."""
-    return read_marked_lines() + read_marked_lines("jobs_*") * (_JOBS_WEIGHT - 1)
+    """The phrasings, with those from users' jobs and those with a rare label repeated."""
+    lines = read_marked_lines() + read_marked_lines("jobs_*") * (_JOBS_WEIGHT - 1)
+    labels = [set(LABEL.findall(line)) for line in lines]
+    counts = Counter(label for some in labels for label in some)
+    rarest = [min(counts[label] for label in some) for some in labels]
+    repeats = [min(max(round(_LINES_FOR_A_LABEL / count), 1), _MOST_REPEATS) for count in rarest]
+    return [line for line, times in zip(lines, repeats, strict=True) for _ in range(times)]
 
 
 def train_ready_editor(model: InstructTSComponentEditor, args: RunArguments, lines: list[str]) -> float:
@@ -156,11 +162,11 @@ def main(argv: list[str] | None = None) -> None:
         command=COMMAND,
         argv=argv,
         task="time-series-editing",
-        summary="Reads instructions to edit the trend, seasonality, level shifts, spikes and noise of any series.",
+        summary="Turns instructions in English into plans that edit any time series.",
         usage=_USAGE,
         data=f"{len(lines):,} model-written, model-labelled instructions, and variations of them.",
         metrics=metrics,
-        limits="English only. The loss says little about new wording, which `benchmarks/wording.py` measures.",
+        limits="English only. The loss says little about new wording, which `benchmarks/requests/` measures.",
         base_model=args.text_encoder,
     )
     save_run(model, args, card)

@@ -166,8 +166,7 @@ class Stuck(Operation):
 
 
 class Copy(Operation):
-    """Overwrite each stretch with the values of the stretch `source`, or with those from a length `earlier` or
-    `later`.
+    """Overwrite each stretch with the stretch `source`, or with the values from a length `earlier` or `later`.
 
     A source that is too short is repeated, and one that is too long is cut. As many sources as stretches go in pairs.
     """

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from ...core.errors import Refusal
 from ...core.timeline import Timeline
 from .clauses import Clause
 from .columns import numbered_columns
-from .grammars.amounts import FACTOR_WORDS, read_amounts
+from .grammars.amounts import FACTOR_WORDS, STATISTICS, read_amounts
 from .grammars.counts import read_choice
 from .grammars.courses import read_course
 from .grammars.dates import DAYS, MONTHS
@@ -135,6 +136,8 @@ class DetailReader:
         """Give each detail its values, or refuse it."""
         self._join_neighbours()
         for marked in self.marked:
+            if marked.role == "place" and self.label.startswith("rescale.") and self._follows_a_statistic(marked):
+                marked.role, marked.values = "source", ()
             if marked.role in _PARSED:
                 self._stretch_over_edges(marked)
         for marked in [marked for marked in self.marked if marked.role in _PARSED and not marked.values]:
@@ -149,6 +152,12 @@ class DetailReader:
     def strays(self) -> list[Token]:
         """The numbers and dates that no detail accounts for."""
         return [self.tokens[index] for index in self.loose if self._is_stray(index)]
+
+    def _follows_a_statistic(self, marked: Marked) -> bool:
+        """ "The median of the first hour" says where a statistic is taken, and not where to edit."""
+        kinds = [token.kind for token in self.tokens[max(marked.first - 3, 0) : marked.first + 1]]
+        is_reference = self.label != "rescale.target"  # "bring the mean of 2024 to 50" edits 2024
+        return is_reference and any(one in STATISTICS and other == "of" for one, other in pairwise(kinds))
 
     def _parse(self, role: str, first: int, last: int) -> Sequence[Any]:
         tokens = self.tokens[first:last]
@@ -278,8 +287,7 @@ class DetailReader:
         return False
 
     def _is_stray(self, index: int) -> bool:
-        """Whether a loose token is a date or a quantity. "Monthly sales", "pm2.5", "1)" and "the two levels" are
-        not."""
+        """Whether a loose token is a date or a quantity, unlike "monthly sales", "pm2.5", "1)" or "the two levels"."""
         token, tokens = self.tokens[index], self.tokens
         if any(
             (token.kind, token.value) == (other.kind, other.value)
@@ -311,12 +319,13 @@ class DetailReader:
             is_idiom = (
                 token.text.lower() == "one"
                 or (token.text.lower() == "two" and before.kind in ("the", "into", "or", "those", "these", "its"))
-                or (token.text.lower() == "three" and before.kind == "all")
+                or (token.text.lower() == "three" and before.kind in ("all", "those", "these"))
             )
             kinds = [other.kind for other in tokens[max(index - 4, 0) : index + 4]]
             is_idiom |= "split" in (other.kind for other in tokens) and ("for" in kinds or ":" in kinds)  # "2-for-1"
             is_no_change = not token.value and (
-                after.kind in ("offset", "drift")
+                after.kind in ("offset", "drift", "phase", "lag")
+                or (after.kind == "-" and "phase" in kinds)
                 or self.label.endswith(
                     (".remove", "negative", ".center", ".standardise", ".invert", ".abs", ".only", ".straighten")
                 )

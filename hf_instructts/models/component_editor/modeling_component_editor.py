@@ -122,7 +122,7 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
     def _adapted_weights(self, device: torch.device) -> dict[str, torch.Tensor]:
         """Move the encoder to `device`, and return its matrices with the updates added."""
         encoder = self._encoder
-        encoder.network.to(device).train(self.training)
+        encoder.network.to(device)  # with no dropout: every instruction in training is a new variation
         encoder.weights = [weight.to(device) for weight in encoder.weights]
         parts = zip(self.adapted, self.updates, encoder.weights, strict=True)
         return {name: update(weight) for name, update, weight in parts}

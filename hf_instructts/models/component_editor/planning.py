@@ -21,6 +21,10 @@ from .reading import Reading
 from .refusals import cannot_do, no_edit, not_sure, with_example
 from .sharing import Parsed, check_stories, columns_of, merge, reading_of
 
+_ASKING = re.compile(
+    r"\?|\b(tell|show|list|find|describe|report|check|say|know|count|summari[sz]e|what|where|how|any)\b"
+)
+
 
 def make_plan(
     instruction: str,
@@ -50,6 +54,8 @@ def make_plan(
             raise cannot_do(text, clause)
         if clause.confidence < min_confidence:
             raise not_sure(text, clause)
+        if clause.label == "question" and len(clauses) > 1 and not _ASKING.search(text.lower()):
+            raise not_sure(text, clause)  # no detail of a question is read, so a misread remark would be lost
         details = DetailReader(instruction, tokens, clause, timeline, names)
         if clause.label != "question":
             details.read()

@@ -1,5 +1,6 @@
 """Edits of the parts that a series has, what is to be kept, and questions."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -77,7 +78,8 @@ _TOPICS: dict[Any, str] = {
 }
 _WIDE = r"slumps?|surges?|decelerations?|humps?|downturns?"
 _ONE_EVENT = r"(?:the|that|this)(?: \w+){0,3} (?:spike|dip|drop|outlier|slump|surge|peak|trough|bump|glitch|anomaly)"
-_BASELINE_CUTOFF = "0.5 Hz"  # the usual one for an ECG
+_ECG = re.compile(r"(?<![a-z])(ecg|ekg|qrs|lead|mv)(?![a-z])")
+_ECG_CUTOFF = "0.5 Hz"  # the usual one. It would take the breaths out of a respiration trace.
 
 
 def curve_of(reading: Reading) -> Any:
@@ -181,7 +183,9 @@ def resize_part(reading: Reading) -> Step:
     if reading.part == "season" and action == "more" and "prop" in reading.shapes:
         return MakeProportional(season=season_of(reading), where=reading.where())
     if reading.label == "trend.remove" and reading.is_waveform and reading.says(r"wander\w*|baseline"):
-        return HighPass(cutoff=reading.length() or _BASELINE_CUTOFF, where=reading.where())
+        is_ecg = _ECG.search(" ".join([reading.text, *reading.names]).lower())
+        if cutoff := reading.length() or (is_ecg and _ECG_CUTOFF):
+            return HighPass(cutoff=cutoff, where=reading.where())
     part, grows = part_of(reading), action in ("more", "reverse")
     amount = sized(reading, "std", "variance", "amplitude", "slope", "swing", "max", "rms")
     if isinstance(part, Trend) and not reading.courses:

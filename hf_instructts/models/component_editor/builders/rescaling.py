@@ -9,6 +9,7 @@ from ....edits import (
     Rescale,
     Standardise,
 )
+from ....edits.lengths import rows
 from ....edits.operation import Step
 from ..grammars.phrases import Phrase
 from ..reading import Reading
@@ -128,4 +129,9 @@ def share(reading: Reading) -> Step:
     )
     if name is None and not reading.sources:
         raise Refusal("say what it is a share of")
-    return Rescale(statistic=name or "mean", to=whole, **_basis(reading))
+    fields = _basis(reading)
+    per = reading.option(day="daily|day", week="weekly|week", month="monthly|month", year="yearly|annual|year")
+    fields["per"] = fields["per"] or (None if fields["reference"] or fields["where"] else per)
+    if fields["per"] and rows(f"1 {fields['per']}", reading.timeline) < 1.5:
+        raise Refusal(f"a {fields['per']} holds one value, and shares across columns are not made")
+    return Rescale(statistic=name or "mean", to=whole, **fields)

@@ -77,6 +77,9 @@ def difference(reading: Reading) -> Step | list[Step]:
         )
         or 1
     )
+    if lag == 1 and reading.places and reading.says("vs|versus|against|compared|than|since|from the"):
+        raise Refusal('give the lag as a length, as in "the difference over 7 days"')
+    reading.durations[:] = [length for length in reading.durations if length.length != lag]  # "week over week"
     if reading.action == "difference":
         return [Difference(lag=lag, where=reading.where())] * (2 if reading.says("second|twice") else 1)
     unit = reading.option(log=r"log\w*|continuously", percent=r"percent\w*|%") or "fraction"

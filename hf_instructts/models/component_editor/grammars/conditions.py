@@ -18,7 +18,7 @@ _COMPARISONS = synonyms(
     equal="== equals read",
 )
 CONDITION_WORDS: dict[str, Any] = dict.fromkeys(
-    (COUNTED | UNITS.keys()) - set("m ms w h l g point points pts bar beat beats".split()), "measure"
+    (COUNTED | UNITS.keys()) - set("m ms w h l g point points pts beat beats".split()), "measure"
 )
 CONDITION_WORDS |= {word: ("CMP", name) for word, name in _COMPARISONS.items()}
 CONDITION_WORDS |= {word: ("STAT", name) for word, name in STATISTICS.items() if name in ("mean", "median")}
@@ -63,6 +63,10 @@ def _values(**fields: Any) -> Phrase:
 
 def _beyond(sigmas: float) -> Phrase:
     return Phrase(Values(above=f"{sigmas:g} sigma") | Values(below=f"{-sigmas:g} sigma"), "value")
+
+
+def _outside(low: Any, high: Any) -> Phrase:
+    return Phrase(Values(below=low) | Values(above=high), "value")
 
 
 def _random(count: Any) -> Phrase:
@@ -117,6 +121,7 @@ def condition_rules(names: tuple[str, ...], step: float) -> list[Rule]:
         Rule("t CMP", "after", lambda name: "after" if name in ("above", "at_least") else None),
         Rule("t CMP", "before", lambda name: "before" if name == "below" else None),
         Rule("CMP N|LEVEL|STAT !UNIT|%|to", "V", compared),
+        Rule("value but of? N|LEVEL to N|LEVEL !UNIT|D", "V", _outside),
         Rule(
             "over|beyond N|LEVEL|STAT !UNIT|%|to|MONTH|D",
             "V",
@@ -127,9 +132,7 @@ def condition_rules(names: tuple[str, ...], step: float) -> list[Rule]:
         Rule(
             "but of? stretch? between? N|LEVEL to|and N|LEVEL !UNIT|D",
             "V",
-            lambda low, high: (
-                Phrase(Values(below=low) | Values(above=high), "value") if step and not 1900 < low < 2100 else None
-            ),
+            lambda low, high: _outside(low, high) if step and not 1900 < low < 2100 else None,
         ),
         Rule(
             "value|COLUMN between|since N|LEVEL to N|LEVEL !UNIT|D",

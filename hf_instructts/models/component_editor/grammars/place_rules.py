@@ -158,6 +158,9 @@ def place_rules(
         Rule("^ afterwards|afterward $"),
         Rule("of|LEAD stretch $"),
         Rule("up to and?", "to"),
+        Rule("^ every? HOURS ,? since", "since", lambda _: "since"),  # the clock times that follow say which hours
+        Rule("and? finishing|stopping LEAD", "to", lambda _: "to"),
+        Rule("LEAD? both UNIT|regions|columns|channels? $"),
         Rule("to and", "to"),
         Rule("daily|nightly $"),
         Rule("^ daily"),

@@ -25,6 +25,7 @@ _ABBREVIATIONS = dict(btwn="between", btw="between", frm="from", excl="excluding
 _ABBREVIATIONS |= dict(neg="negative", prev="previous", upto="to", hol="holiday", hols="holidays", mult="multiple")
 _ABBREVIATIONS |= {
     "w/": "with",
+    "dbl": "double",
     "@": "at",
     "div": "divide",
     "val": "value",
