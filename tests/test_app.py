@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import torch
 from browser import Visitor, chromium, expect, needs_browser, serving
+from checkpoints.answers import SERIES
 from transformers import AutoModel, pipeline
 
 from hf_instructts.app import uploads
@@ -125,7 +126,8 @@ class TestEditing:
         march = WAVE + 20 * ((DAYS >= "2023-03-01") & (DAYS <= "2023-03-10"))
         me.sees(WAVE, march)
         me.type("Span start", "2024").ask("Add 7").sees(WAVE, march + 7 * (DAYS.year == 2024))
-        me.click("Undo").click("Undo").ask("Add 1").sees(WAVE, WAVE + 1)
+        assert me.type("Span start", "2030-01").ask("Add 7").text("problem").startswith("The span ")
+        me.type("Span start", "").click("Undo").click("Undo").ask("Add 1").sees(WAVE, WAVE + 1)
 
         me.ask("Add a spike of 50 on 2023-03-01")
         x, y = me.point(59 / 399, 0.1)
@@ -156,7 +158,7 @@ class TestEditing:
         assert "not JSON" in me.click("Change this step").text("problem")
         plan.fill(typed.replace("10", "30"))
         me.click("Change this step").sees(WAVE, 2 * WAVE + 61)
-        me.click("Remove step 3").click("Apply these steps to all series")
+        me.click("Remove step 3").click("Apply this series' steps to all series")
         me.choose("Series", "south").sees(2 * WAVE, 4 * WAVE + 60)
         me.photograph("spread")
 
@@ -179,7 +181,8 @@ class TestEditing:
     def test_a_bad_cell_is_named_and_its_column_stays(self, me, saved):
         me.upload(saved("sheet.csv", date=DAYS, sales=[*WAVE[:9], "#DIV/0!", *WAVE[10:]], units=WAVE))
         message = "Column 'sales' holds '#DIV/0!' in row 11, which is not a number."
-        assert me.text("notes") == message and me.ask("Add 5").text("problem") == message
+        assert me.text("notes").startswith(message) and not me.text("plot")
+        assert me.ask("Add 5").text("problem") == message
         me.photograph("bad_cell")
         assert me.choose("Column", "units").ask("Add 5 to sales").text("problem") == message
         me.ask("Add 5").sees(WAVE, WAVE + 5)
@@ -211,8 +214,9 @@ class TestEditing:
 
 
 def test_a_trained_editor_draws_what_its_pipeline_gives(browser, saved):
-    values = np.round(100 + 10 * np.sin(np.arange(32) / 3), 2)
+    values = SERIES.round(2)
     wanted = pipeline("time-series-editing", model=str(STORED / "flow_editor"))(values, "Sales fall.")["series"]
+    assert np.abs(wanted - values).max() > 1
     with serving(STORED / "flow_editor") as address:
         me = Visitor(browser, address)
         me.upload(saved("short.csv", y=values)).ask("Sales fall.").sees(values, wanted)
@@ -292,19 +296,25 @@ class TestClassifying:
         assert "'oops'" in me.text("problem") and not me.text("plot") and not me.text("rows")
         me.photograph("classify_refused")
 
-    def test_a_long_recording_is_labelled_along_its_length(self, me, classify, saved):
+    def test_a_long_recording_is_labelled_along_its_length(self, me, classify, saved, monkeypatch):
         values = np.concatenate(list(self.RAMPS.values()) * 2)
         me.choose("Domain", "sleep").upload(saved("night.csv", date=DAYS[: len(values)], y=values))
         assert "with “Window” set to 32" in me.text("notes")
         me.photograph("classify_too_long")
         assert me.type("Window", "-1", "Enter").text("problem").startswith("Window: ")
+
+        def by_slope(model, scores, series, domain):  # the tiny model gives every series one label
+            return torch.tensor([[0.9, 0.1] if one[0, -1] > one[0, 0] else [0.2, 0.8] for one in series])
+
+        monkeypatch.setattr(type(classify.model), "temper", by_slope)
         me.type("Window", "32", "Enter").sees(values)
-        labels = [window["label"] for window in classify(values, context={"age": None}, domain="sleep", window=32)]
+        labels = ["awake", "asleep", "awake"] * 2
         assert self.column(me, 6) == labels
         me.photograph("classify_windows")
+        names = me.page.locator("#plot .legendtext").all_text_contents()[1:]
+        traces = zip(names, me.page.locator("#plot .subplot.xy2 .trace").all(), strict=True)
+        strips = [(name, path.bounding_box()) for name, trace in traces for path in trace.locator(".js-line").all()]
         for position, label in enumerate(labels):
             x, _ = me.point((position + 0.5) / len(labels))
-            drawn = me.page.locator("#plot .subplot.xy2 .trace").nth(sorted(set(labels)).index(label))
-            boxes = [path.bounding_box() for path in drawn.locator(".js-line").all()]
-            assert any(box["x"] < x < box["x"] + box["width"] for box in boxes)
+            assert [name for name, box in strips if box["x"] < x < box["x"] + box["width"]] == [label]
         me.type("Window", "", "Enter")

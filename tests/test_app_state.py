@@ -1,5 +1,7 @@
 """What the server keeps and does for the app's pages, without a browser."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -47,6 +49,21 @@ def test_every_offer_changes_the_series_that_it_is_offered_for(opened, values):
             assert after(visit) == before
             texts.add(offer["text"])
     assert {"Fill the gaps", "Remove the daily cycle", "Remove the dips", "Remove the level shifts"} <= texts
+
+
+def test_rounding_is_neither_drawn_as_a_part_nor_offered(opened):
+    described = opened(y=50 + 0.1 * np.arange(100)).describe()
+    assert [line["name"] for line in described["parts"]["lines"]] == ["trend"]
+    assert [offer["text"] for offer in described["offers"]] == ["Remove the trend", "Add a spike"]
+
+
+def test_a_file_of_steps_repeats_them_in_python(opened, edit):
+    visit, series = opened(date=DAYS, y=1.0), pd.Series(1.0, DAYS)
+    ask(visit, "Add 4", strength=0.5, start="2023-02")
+    ask(visit, "Multiply by 3", stop="40")
+    for item in json.loads(visit.download_plan().read_text()):
+        series = edit(series, **item)["series"]
+    assert series.tolist() == after(visit) == [3] * 31 + [9] * 9 + [3] * 20
 
 
 def test_steps_that_come_and_go_leave_what_the_remaining_ones_give(opened):

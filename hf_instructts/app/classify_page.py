@@ -116,12 +116,12 @@ class ClassifyVisit(Visit):
         frame = _frame(item)
         lines = {str(name): values.to_numpy() for name, values in islice(frame.items(), _PLOTTED_CHANNELS)}
         channels = f" (the first {len(lines)} of {frame.shape[1]:,} channels)" * (len(lines) < frame.shape[1])
-        refused = islice(work.refused.items(), _NAMED_REFUSALS)
+        refused, is_several = islice(work.refused.items(), _NAMED_REFUSALS), len(work.items) > 1
         answers = {
             "done": work.done,
             "total": len(work.items),
             "refusedCount": len(work.refused),
-            "refused": [f"{work.items[position].name}: {reason}" for position, reason in refused],
+            "refused": [f"{work.items[at].name}: " * is_several + reason for at, reason in refused],
             "shown": self._shown,
             "title": item.name + channels,
             "plot": draw(frame.index, lines, self._window, _labelled_stretches(work, self._shown)),
@@ -187,6 +187,8 @@ def _labelled_stretches(work: Labelling, series: int) -> dict[str, list[Mark]]:
 
 
 def _text(cell: object) -> str:
+    if isinstance(cell, pd.Timestamp):
+        return str(cell).removesuffix(" 00:00:00")
     return "" if cell is None else ", ".join(map(str, cell)) if isinstance(cell, list) else str(cell)
 
 

@@ -18,7 +18,7 @@ from ..pipelines.editing import TimeSeriesEditingPipeline
 from ..tables.file import write_table
 from .drawing import Mark, draw, span_of, window_between
 from .examples import EXAMPLES
-from .offers import offers
+from .offers import offers, real_parts
 from .plan_files import read_json, read_steps, write_steps
 from .steps import Outcome, Step, writes_plans
 from .uploads import Reading, Upload
@@ -129,14 +129,13 @@ class EditVisit(Visit):
         """The sentences and parts of the series on screen, and requests that suit it."""
         series = self._space.series()
         if series.isna().all():
-            raise Refusal("It has no values.")
+            raise Refusal("It has no values that can be read.")
         timeline = Timeline(len(series), series.index if isinstance(series.index, pd.DatetimeIndex) else None)
         description = describe_channel(series.to_numpy(), timeline, str(series.name))
         offered = offers(description, timeline) if writes_plans(self._editor) else {}
-        parts = {name: signal for name, signal in description.signals.items() if name != "level"}
         return {
             "text": description.text,
-            "parts": draw(series.index, parts),
+            "parts": draw(series.index, real_parts(description)),
             "offers": [{"text": text, "plan": plan_to_list(operation)} for text, operation in offered.items()],
         }
 
@@ -168,8 +167,9 @@ class EditVisit(Visit):
             "key": space.key,
             "columns": table.columns,
             "column": space.column,
-            "faults": list(table.faults.values()),
+            "faults": [f"{reason} It cannot be shown or edited." for reason in table.faults.values()],
             "title": " · ".join(filter(None, [self._name, space.key, space.column])),
+            "isReadable": space.column not in table.faults,
             "plot": draw(series.index, lines, space.window, {"events": self._events()}),
             "zoomedSpan": space.window and span_of(series.index, space.window),
             "steps": [self._step_view(step) for step in space.steps],

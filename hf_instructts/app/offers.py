@@ -1,5 +1,7 @@
 """Requests that suit a series. They are plans for the parts that were found in it, so none has to be understood."""
 
+import numpy as np
+
 from ..core.timeline import Timeline
 from ..decomposition.description import Description
 from ..edits import AddSpikes, FillGaps, Noise, Remove, Scale, Season, Shifts, Spikes, Trend
@@ -7,11 +9,19 @@ from ..edits.operation import Step
 
 _OFFERED_CYCLES = 2
 _CALENDAR = {"1 day": "daily", "1 week": "weekly", "1 year": "yearly"}
+_ROUNDING = 1e-12  # of the largest value
+
+
+def real_parts(description: Description) -> dict[str, np.ndarray]:
+    """The parts that move by more than floating point rounds. The level is none."""
+    signals = description.signals
+    least = _ROUNDING * max(np.nanmax(np.abs(signal)) for signal in signals.values())
+    return {name: signal for name, signal in signals.items() if np.nanmax(signal) - np.nanmin(signal) > least}
 
 
 def offers(description: Description, timeline: Timeline) -> dict[str, Step]:
     """Each request in words, with its operation."""
-    found, parts = description.found, description.signals
+    found, parts = description.found, real_parts(description)
     offered: dict[str, Step] = {"Fill the gaps": FillGaps()} if found["gap"] else {}
     for period in description.cycles[:_OFFERED_CYCLES]:
         if (length := timeline.describe_period(period)) in _CALENDAR:

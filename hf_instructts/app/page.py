@@ -29,6 +29,8 @@ _CONTROLS = {
     "--id-column": "“Id columns”",
     "--sheet": "“Sheet”",
     "--encoding": "“Encoding”",
+    "span": "The span",
+    "window": "a “Window”",
     "--window": "“Window” set to",
     "--allow-unfamiliar": "tick “Allow unfamiliar series”",
 }

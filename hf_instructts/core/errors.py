@@ -24,9 +24,9 @@ class Refusal(ValueError):
         return self.reason if self.position is None else f"Series {self.position}: {self.reason}"
 
 
-def option(flag: str, usual: str | None = None) -> str:
-    """What a message calls the option with this flag: `usual`, or the flag, unless `calling_options` says else."""
-    return (_OPTION_NAMES.get() or {}).get(flag, usual or flag)
+def option(name: str, usual: str | None = None) -> str:
+    """What a message calls the option of this flag or name: `usual`, or that itself, but for `calling_options`."""
+    return (_OPTION_NAMES.get() or {}).get(name, usual or name)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.errors import Refusal
+from ..core.errors import Refusal, option
 from ..core.series import MAX_VALUES, is_one_series
 from ..core.timeline import Timeline
 from ..edits import plan_to_list, read_plan  # from the package, which defines every operation
@@ -253,6 +253,10 @@ def _plan_text(plan: Plan) -> str:
     return json.dumps(plan_to_list(plan))
 
 
+def _span() -> str:
+    return option("span", "`span`")
+
+
 def _positions(span: Any, length: int, times: pd.DatetimeIndex | None) -> tuple[int, int]:
     if not isinstance(span, tuple | list) or len(span) != 2:
         raise Refusal(f"`span` must be (start, stop), not {span!r}.")
@@ -260,17 +264,17 @@ def _positions(span: Any, length: int, times: pd.DatetimeIndex | None) -> tuple[
     if all(end is None or isinstance(end, Integral) for end in span):
         start, stop = int(first or 0), length if last is None else int(last)
         if not 0 <= start < stop <= length:
-            raise Refusal(f"`span` {tuple(span)} must have 0 <= start < stop <= {length}, the series' length.")
+            raise Refusal(f"{_span()} {tuple(span)} must have 0 <= start < stop <= {length}, the series' length.")
         return start, stop
     if any(isinstance(end, Real) for end in span):
         raise Refusal(f"`span` must be two whole positions or two timestamps, not {span!r}.")
     if times is None:
-        raise Refusal(f"`span` {span!r} holds timestamps, but the series has no dates. Give positions.")
+        raise Refusal(f"{_span()} {span!r} holds timestamps, but the series has no dates. Give positions.")
     timeline = Timeline(length, times)
     start = 0 if first is None else timeline.locate(_moment(first))[0]
     stop = length if last is None else timeline.locate(_moment(last))[1]
     if start >= stop:
-        raise Refusal(f"`span` {span!r} holds no point of the series, which runs {timeline.describe(0, length)}.")
+        raise Refusal(f"{_span()} {span!r} holds no point of the series, which runs {timeline.describe(0, length)}.")
     return start, stop
 
 
@@ -280,4 +284,4 @@ def _moment(end: Any) -> pd.Timestamp | pd.Period:
         moment = end if isinstance(end, pd.Period) else pd.Timestamp(end)
         return pd.Period(end) if isinstance(end, str) and moment.tz is None else moment
     except (TypeError, ValueError) as error:
-        raise Refusal(f"`span` holds {end!r}, which is neither a position nor a timestamp.") from error
+        raise Refusal(f"{_span()} holds {end!r}, which is neither a position nor a timestamp.") from error

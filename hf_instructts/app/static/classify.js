@@ -77,7 +77,7 @@ function renderTable({ header, rows, order, pages, shown, done }) {
       const { order } = page.view.answers;
       arrange({ column, descending: order.column === column && !order.descending, page: 0 });
     };
-    row.replaceChildren(...header.map((name, at) => make("th", {}, make("button", { onclick: () => sort(at) }, name))));
+    row.replaceChildren(...header.map((name, at) => make("th", {}, make("button", { onclick: () => sort(at) }, name.replace(/^window_/, "")))));
   });
   [...find("header").children].forEach((cell, at) => {
     cell.ariaSort = at !== order.column ? null : order.descending ? "descending" : "ascending";

@@ -66,7 +66,8 @@ async function render(view) {
     find("describe").hidden = !view.isLong;
     if (!view.isLong) describe();
   });
-  await drawPlot(find("plot"), view.plot, (ends) => page.act("zoom", ends), COLOURS);
+  find("plot").hidden = !view.isReadable;
+  if (view.isReadable) await drawPlot(find("plot"), view.plot, (ends) => page.act("zoom", ends), COLOURS);
 }
 
 function renderChoosers(view) {

@@ -42,9 +42,13 @@ function markTrace({ name, firsts, lasts, texts }, color) {
   };
 }
 
-function valueAxis(lines) {
+function extremes(lines) {
   const values = lines.flatMap((line) => line.y).filter((value) => value != null);
-  const [low, high] = values.length ? [Math.min(...values), Math.max(...values)] : [0, 0];
+  return values.length ? [Math.min(...values), Math.max(...values)] : [0, 0];
+}
+
+function valueAxis(lines) {
+  const [low, high] = extremes(lines);
   const margin = 0.04 * (high - low || Math.abs(high)) || 1;
   const range = [low - margin, high + margin];
   return { range, fixedrange: true, automargin: true, zeroline: false, gridcolor: GRID, exponentformat: "e" };
@@ -94,8 +98,9 @@ export function drawPanels(element, plot) {
   Object.assign(panels.xaxis, { fixedrange: true, anchor: "free", position: 0 });
   const traces = plot.lines.map((line, at) => {
     const [top, suffix] = [1 - at / count, at ? at + 1 : ""];
-    panels[`yaxis${suffix}`] = { ...valueAxis([line]), nticks: 3, domain: [Math.max(top - 1 / count, 0), top - 0.28 / count] };
-    const corner = { xref: "paper", yref: "paper", x: 0, y: top, xanchor: "left", yanchor: "top" };
+    const domain = [Math.max(top - 1 / count, 0), top - 0.28 / count];
+    panels[`yaxis${suffix}`] = { ...valueAxis([line]), domain, tickvals: extremes([line]), tickformat: ".3~g" };
+    const corner = { xref: "paper", yref: "paper", x: 0.01, y: top, xanchor: "left", yanchor: "top" };
     panels.annotations.push({ ...corner, text: plain(line.name), showarrow: false });
     return { ...lineTrace(line, COLOURS[0]), yaxis: `y${suffix}` };
   });

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from transformers import PreTrainedTokenizerFast
 
-from ...core.errors import Refusal
+from ...core.errors import Refusal, option
 from .configuration_classifier import Domain
 
 MARKERS = ("<BET>", "<EET>")
@@ -139,8 +139,12 @@ class Prompter:
         if self.max_length is None or total <= self.max_length:
             return
         fixed, given = (sum(map(len, self._text(part))) for part in (None, context))
+        how = option("window", "`window`")
         _, remedy = max(
-            (num_codes, "Classify shorter windows of the series, with `window`, or train with a larger --patch_size."),
+            (
+                num_codes,
+                f"Classify shorter windows of the series, with {how}, or train with a larger --patch_size.",
+            ),
             (given - fixed, "Shorten the context."),
             (text - given, "Train with fewer or shorter --features."),
             (fixed, "Train with a shorter --task, or with a --prompt_template that leaves out {labels}."),
