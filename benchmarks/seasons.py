@@ -2,7 +2,8 @@
 
     python benchmarks/seasons.py FOLDER [--x13 PROGRAM] [--half tuning]
 
-FOLDER holds `seasonal_pairs/pairs.parquet`, with the columns `name`, `date`, `raw` and `adjusted`. The distance is the
+FOLDER holds `seasonal_pairs/pairs.parquet`, with the columns `name`, `date`, `raw` and `adjusted`, and in `real/`
+Prophet's example files as `pedestrians.csv`, `yosemite.csv` and `page_views.csv`. The distance is the
 root mean square of the difference from the official series, over that of no edit. The sorted names go in turn to the
 tuning half and the report half. X-13 is conda-forge's `x13as`, whose program is `x13as_ascii`.
 """
@@ -132,9 +133,8 @@ def report_levels(folder: Path) -> None:
         for one in (pedestrians, edit(pedestrians, "Remove the weekly pattern.")["series"])
     ]
     print("Pedestrians in August and September 2020: {:,.0f} before, {:,.0f} after.".format(*means))
-    print(
-        f"Yosemite's minimum: {yosemite.min()} before, {edit(yosemite, 'Remove the daily cycle.')['series'].min():.1f} after."
-    )
+    lowest = edit(yosemite, "Remove the daily cycle.")["series"].min()
+    print(f"Yosemite's minimum: {yosemite.min()} before, {lowest:.1f} after.")
     cycles = {
         tuple(sorted(hf_instructts.describe(views.iloc[: len(views) - cut])["cycles"])) for cut in range(0, 721, 60)
     }
