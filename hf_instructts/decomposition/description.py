@@ -46,11 +46,13 @@ class Description:
 
     @cached_property
     def found(self) -> dict[str, list[Event]]:
-        """The events of each kind, in time order. What lies within a slump or surge is not listed again."""
+        """The events of each kind, in time order. A slump or surge and what makes it up are not both listed."""
         parts, wide, is_covered = self._parts, [], np.zeros(len(self._values), bool)
         shifts, absorbed = parts.shifts, set()
         for event in parts.slumps:
-            if not (edges := edges_among(shifts, event)) or self._is_outlying(event):
+            edges = edges_among(shifts, event)
+            is_stepped = not cancel_out(edges) and any(shift.size / event.size > 0.5 for shift in edges)
+            if not edges or (not is_stepped and self._is_outlying(event)):
                 wide.append(event)
                 is_covered[event.start : event.stop] = True
                 absorbed.update(edges * cancel_out(edges))

@@ -30,7 +30,7 @@ def plot_parts(series: dict[str, pd.DataFrame], path: str | Path) -> None:
         for axes, lines in zip(all_axes, panels, strict=True):
             for label, (values, colour) in lines.items():
                 axes.plot(outline(values), color=colour, linewidth=0.9, label=label)
-            axes.legend(frameon=False, ncols=4, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0, fontsize=9)
+            axes.legend(frameon=False, ncols=4, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0, fontsize=9)
             axes.spines[["top", "right"]].set_visible(False)
         if isinstance(series[name].index, pd.DatetimeIndex):
             axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator(), series[name].index.tz))
