@@ -25,8 +25,14 @@ def third_series() -> dict[str, pd.Series | pd.DataFrame]:
     # ML engineer: server metrics with a scrape outage.
     t, idx = np.arange(1008), pd.date_range("2025-06-02", periods=1008, freq="10min")
     load = 1 - np.cos(tau * t / 144)
-    df = pd.DataFrame({"cpu": 25 + 20 * load + norm(0, 3, 1008), "mem": 48 + 0.015 * t + norm(0, 0.7, 1008),
-                       "latency_ms": (80 + 25 * load) * rng.lognormal(0, 0.15, 1008)}, idx)
+    df = pd.DataFrame(
+        {
+            "cpu": 25 + 20 * load + norm(0, 3, 1008),
+            "mem": 48 + 0.015 * t + norm(0, 0.7, 1008),
+            "latency_ms": (80 + 25 * load) * rng.lognormal(0, 0.15, 1008),
+        },
+        idx,
+    )
     df.iloc[500:506] = np.nan
     out["server_metrics"] = df.round(2)
     # Risk analyst: closes with an unadjusted split, a bad tick and missing quotes.

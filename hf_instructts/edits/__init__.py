@@ -5,6 +5,7 @@
 ```
 """
 
+from .block import Block
 from .constraints import AllowNegative, Keep, KeepMean, KeepTotal, KeepWithin
 from .operation import Operation, Outcome
 from .ops.cycles import AddCycle, MakeProportional, RetimeCycle
@@ -52,6 +53,7 @@ __all__ = [
     "Before",
     "BendTrend",
     "Between",
+    "Block",
     "Calendar",
     "Change",
     "Clip",

@@ -29,6 +29,7 @@ class Block:
         siblings: The blocks of all channels, this one included.
         strength: The call's strength, for an operation with a rule of its own.
         allowed: The `(time,)` or `(series, time)` mask of what may change; `None` for everything.
+        held: The mask of the points of this step's place that are protected; `None` if there are none.
         kept: The parts that are protected, each with the mask of where, or `None` for everywhere.
     """
 
@@ -44,6 +45,7 @@ class Block:
         self.count, self.length = values.shape
         self.strength, self.step = 1.0, 0
         self.allowed: np.ndarray | None = None
+        self.held: np.ndarray | None = None
         self.kept: list[tuple[Any, Any]] = []
         self.periods: tuple[float, ...] = ()  # that the plan names, in steps
         self._generators: dict[tuple[int, bool], np.random.Generator] = {}

@@ -1,7 +1,8 @@
 """What must hold over a whole plan, wherever in it that is said."""
 
 from abc import abstractmethod
-from typing import ClassVar, Self
+from itertools import pairwise
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -10,13 +11,43 @@ from ..core.errors import Refusal
 from ..core.words import counted, number
 from .block import Block
 from .lengths import CalendarUnit, period_starts
-from .operation import Step
+from .operation import Outcome, Step
 from .parts.base import AnyPart
 from .places.positions import PlaceOrMoment
 from .words import where_words
 
 _ROUNDS = 100  # of sharing a difference among the values that have not yet met a bound
+_DIGITS = 9  # beyond these, a value's distance from a multiple is rounding error
 _CLOSE = 1e-12  # of the sum of the sizes
+
+
+class Finish(NamedTuple):
+    """What a plan's bounds and its last steps, if they clip or round, demand of the result.
+
+    Args:
+        lower: A number, or an array that broadcasts to `(series, time)`. So is `upper`.
+        multiple: What the values were rounded to, where the mask `rounded` is true.
+        unrounded: The values before that.
+    """
+
+    lower: Any = -np.inf
+    upper: Any = np.inf
+    multiple: float | None = None
+    rounded: Any = False
+    unrounded: np.ndarray | None = None
+
+    def within(self, lower: Any, upper: Any) -> "Finish":
+        """The same with these bounds too."""
+        return self._replace(lower=np.maximum(self.lower, lower), upper=np.minimum(self.upper, upper))
+
+    def after(self, outcome: Outcome, before: np.ndarray, reach: np.ndarray | None, is_whole: bool) -> "Finish":
+        """What is demanded after a further step. One that neither clips nor rounds lifts all earlier demands."""
+        where = True if reach is None else reach
+        if outcome.bounds and is_whole:
+            return self.within(np.where(where, outcome.bounds[0], -np.inf), np.where(where, outcome.bounds[1], np.inf))
+        return (
+            self._replace(multiple=outcome.multiple, rounded=where, unrounded=before) if outcome.multiple else Finish()
+        )
 
 
 class Constraint(Step):
@@ -24,10 +55,11 @@ class Constraint(Step):
 
     keyword_only: ClassVar[tuple[str, ...]] = ("columns",)
     turn: ClassVar[int] = 0  # lower ones are enforced first
+    spreads: ClassVar[bool] = False  # whether it shares a difference out among the values
 
     @abstractmethod
-    def enforce(self, block: Block, lower: float, upper: float) -> list[str] | str:
-        """Correct `block.values`, within the plan's bounds, and say what holds."""
+    def enforce(self, block: Block, finish: Finish) -> list[str] | str:
+        """Correct `block.values`, within what `finish` demands, and say what holds."""
 
 
 class Keep(Constraint):
@@ -36,7 +68,7 @@ class Keep(Constraint):
     part: AnyPart | None = None
     where: PlaceOrMoment | None = None
 
-    def enforce(self, block: Block, lower: float, upper: float) -> str:
+    def enforce(self, block: Block, finish: Finish) -> str:
         mask = self.where.locate(block).mask if self.where else None
         where = "" if mask is None else where_words(mask, block.timeline) if mask.ndim == 1 else " in its place"
         return f"Kept {self.part.noun(block.timeline) if self.part else 'the values'}{where}"
@@ -45,7 +77,7 @@ class Keep(Constraint):
 class AllowNegative(Constraint):
     """Let counts and amounts go below zero, which by default only a number in the plan can make them do."""
 
-    def enforce(self, block: Block, lower: float, upper: float) -> str:
+    def enforce(self, block: Block, finish: Finish) -> str:
         return "Let the values go below zero"
 
 
@@ -62,8 +94,9 @@ class KeepWithin(Constraint):
             raise Refusal("give `lower`, `upper` or both")
         return self
 
-    def enforce(self, block: Block, lower: float, upper: float) -> list[str]:
-        if lower > upper:
+    def enforce(self, block: Block, finish: Finish) -> list[str]:
+        lower, upper = finish.lower, finish.upper
+        if np.any(lower > upper):
             raise Refusal("the lower bound is above the upper one")
         is_outside = ((block.values < lower) | (block.values > upper)) & block.per_row(block.allowed)
         block.values = np.where(is_outside, block.values.clip(lower, upper), block.values)
@@ -81,13 +114,18 @@ class KeepTotal(Constraint):
     """Keep the sum, overall or in each calendar period `per`.
 
     The values that the plan did not change make up the difference, in proportion, so that what was asked for stands.
-    Where it changed all of them, all do.
+    Where it changed all of them, all do. If the plan ends by clipping or rounding, that still holds afterwards.
     """
 
     turn: ClassVar[int] = 2
+    spreads: ClassVar[bool] = True
     per: CalendarUnit | None = None
 
-    def enforce(self, block: Block, lower: float, upper: float) -> str:
+    @property
+    def sums_values(self) -> bool:
+        return True
+
+    def enforce(self, block: Block, finish: Finish) -> str:
         edges = period_starts(self.per, block.timeline)
 
         def sums(values: np.ndarray) -> np.ndarray:
@@ -96,18 +134,24 @@ class KeepTotal(Constraint):
         def widen(per_period: np.ndarray) -> np.ndarray:
             return per_period.repeat(np.diff(edges), 1)
 
-        values, wanted, size = block.values, sums(block.original), sums(np.abs(block.original))
+        lower, upper, wanted, size = finish.lower, finish.upper, sums(block.original), sums(np.abs(block.original))
+        values = block.values if finish.unrounded is None else finish.unrounded
+        values = np.where(block.per_row(block.allowed), values.clip(lower, upper), values)
         free = block.per_row(block.allowed) & ~np.isnan(values)
         unchanged = free & (values == block.original)
         is_positive = ~(block.original < 0).any(1, keepdims=True) & ~(values < 0).any(1, keepdims=True)
-        lowest = np.where(is_positive, max(lower, 0), lower)
+        lowest = np.where(is_positive, np.maximum(lower, 0), lower)
         movable = np.where(widen(sums(unchanged * 1.0) > 0), unchanged, free)
         for _ in range(_ROUNDS):
             missing = wanted - sums(values)
             missing[np.abs(missing) <= _CLOSE * (size + sums(np.abs(values)))] = 0
             if not missing.any():
-                block.values = values
-                return "Kept the total" + f" of each {self.per}" * bool(self.per)
+                said = "Kept the total" + f" of each {self.per}" * bool(self.per)
+                if finish.multiple is None:
+                    block.values = values
+                    return said
+                block.values = _rounded_together(values, free & finish.rounded, finish.multiple, edges)
+                return f"{said} as nearly as that allows, by rounding some values the other way"
             has_room = movable & np.where(widen(missing) > 0, values < upper, values > lowest)
             weights = np.where(has_room, np.where(is_positive, values, 1), 0)
             weights = np.where(widen(sums(weights)) > 0, weights, has_room)
@@ -118,11 +162,27 @@ class KeepTotal(Constraint):
         raise Refusal("the other values cannot make up the difference")
 
 
+def _rounded_together(values: np.ndarray, mask: np.ndarray, multiple: float, edges: np.ndarray) -> np.ndarray:
+    """Round so that each period keeps its sum: down, and then up for the values that lost the most."""
+    steps = np.where(mask, values / multiple, 0).round(_DIGITS)
+    whole = np.floor(steps)
+    for start, stop in pairwise(edges.tolist()):
+        lost = (steps - whole)[:, start:stop]
+        ranks = np.argsort(-lost, 1, kind="stable").argsort(1)
+        whole[:, start:stop] += ranks < lost.sum(1, keepdims=True).round()
+    return np.where(mask, whole / (1 / multiple) if (1 / multiple).is_integer() else whole * multiple, values)
+
+
 class KeepMean(Constraint):
     """Keep the mean, by moving all the values that the plan changed by the same amount."""
 
-    def enforce(self, block: Block, lower: float, upper: float) -> str:
+    spreads: ClassVar[bool] = True
+
+    def enforce(self, block: Block, finish: Finish) -> str:
         change = np.nan_to_num(block.values - block.original)
         offset = change.sum(1, keepdims=True) / np.maximum(np.count_nonzero(change, 1), 1)[:, None]
-        block.values = np.where(change != 0, block.values - offset, block.values)
+        values = np.where(change != 0, block.values - offset, block.values)
+        if finish.multiple or (((values < finish.lower) | (values > finish.upper)) & (change != 0)).any():
+            raise Refusal("that would break a bound or undo the rounding; keep the total instead")
+        block.values = values
         return "Kept the mean"

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.arrays import is_surely_finite
-from ..core.masks import positions_in, row_runs
+from ..core.masks import positions_in, row_runs, runs_of
 from .operation import Mark
 
 
@@ -18,6 +18,16 @@ class EventTable(NamedTuple):
     stops: np.ndarray
     peaks: np.ndarray
     sizes: np.ndarray
+
+    def moved(self, sources: np.ndarray) -> "EventTable":
+        """The events where they now lie, given the `(series, time)` position that each value came from."""
+        found = [
+            (index, start, stop, start + int(np.abs(sources[row, start:stop] - peak).argmin()))
+            for index, (row, first, last, peak) in enumerate(zip(*self[1:5], strict=True))
+            for start, stop in runs_of((sources[row] > first - 1) & (sources[row] < last))
+        ]
+        own, starts, stops, peaks = np.array(found, int).reshape(-1, 4).T
+        return EventTable([self.kinds[index] for index in own], self.rows[own], starts, stops, peaks, self.sizes[own])
 
     def add_to(self, events: list[list[dict[str, Any]]], channel: str | int) -> None:
         """Append each event, as a dict, to the list of its series."""

@@ -47,6 +47,8 @@ def parse_length(length: float | str) -> Span:
     count, unit = (float(match[1]), _UNITS[match[2]]) if match else (float(length), "step")
     if not 1 / _LONGEST < count < _LONGEST:
         raise Refusal(f"a length must be above 0 and below {_LONGEST:g}, not {length!r}")
+    if match and match[2] == "D" and count > 1:  # as in pandas, these are never working days
+        return Span(count * 24, "hour")
     return Span(1 / count, "second") if unit == "Hz" else Span(count, unit)
 
 
@@ -96,7 +98,8 @@ def grid_steps(length: float | str, timeline: Timeline) -> float:
 def rows(length: float | str, timeline: Timeline) -> float:
     """How many rows a length usually holds. On working days a day is a row, and a week is five."""
     span = parse_length(length)
-    skips_weekends = span.is_time and SECONDS[span.unit] > DAY and timeline.has_workdays_only
+    is_long = span.is_time and span.unit != "day" and span.count * SECONDS[span.unit] > DAY
+    skips_weekends = is_long and timeline.has_workdays_only
     return grid_steps(length, timeline) * (_WORKDAYS_SHARE if skips_weekends else 1)
 
 

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 
+import numpy as np
+import pandas as pd
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, WithJsonSchema
 
 from ..core.errors import Refusal
@@ -124,6 +126,10 @@ def one_of(node: Node, *names: str, required: bool = True) -> None:
 
 
 def _as_tuple(value: Any) -> Any:
+    if isinstance(value, np.ndarray | pd.Index | pd.Series):
+        if value.dtype == bool:
+            raise Refusal("a mask fits only one series; give a condition such as `Values(above=10)`, or its positions")
+        return tuple(pd.Index(value).tolist())
     return tuple(value) if isinstance(value, list | tuple | range) else (value,)
 
 

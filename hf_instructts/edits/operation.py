@@ -34,11 +34,15 @@ class Outcome:
         values: The new `(series, time)` values. Only those inside the operation's place are used.
         said: What was done, without the place: one sentence, or one for each series.
         marks: The events of each series, by row. With none, each stretch that changed is an event.
+        bounds: The lower and upper bounds, if it only held the values within those.
+        multiple: What all values are multiples of, if it only rounded them.
     """
 
     values: np.ndarray
     said: str | list[str]
     marks: dict[int, list[Mark]] | None = None
+    bounds: tuple[Any, Any] | None = None
+    multiple: float | None = None
 
 
 class Step(Node):
@@ -54,6 +58,11 @@ class Step(Node):
     def named_columns(self) -> tuple[Any, ...]:
         return self.columns
 
+    @property
+    def sums_values(self) -> bool:
+        """Whether it goes by a total."""
+        return False
+
 
 class Operation(Step):
     """Changes the values of some `columns` (default: all), in the place `where`, along a `shape`.
@@ -67,6 +76,7 @@ class Operation(Step):
     - `touches`: the tag of the part that it changes, if that may be protected in a place.
     - `spills`: whether its place only says where something starts or lies, so that it may change values elsewhere.
     - `needs_parts`, `keeps_parts`: whether it reads the series' parts, and whether they still hold afterwards.
+    - `moves_values`: whether it only moves values in time, so that the events of earlier steps move with them.
     - `stops_at_zero`: whether it must not take counts and amounts below zero, since no number in it asks for that.
     """
 
@@ -76,6 +86,7 @@ class Operation(Step):
     is_local: ClassVar[bool] = False
     lists_events: ClassVar[bool] = False
     keeps_parts: ClassVar[bool] = False
+    moves_values: ClassVar[bool] = False
 
     where: PlaceOrMoment | None = None
     shape: AnyShape | None = None

@@ -10,12 +10,14 @@ from ..core.masks import edges_of, mask_of
 from ..core.words import counted
 from .block import Block
 from .channel import ends_at_zero
-from .constraints import AllowNegative, Constraint, Keep, KeepWithin
+from .constraints import AllowNegative, Constraint, Finish, Keep, KeepWithin
 from .events import EventTable, differs, marked_events, stretch_events
 from .lengths import grid_steps
 from .operation import Operation, Outcome, Step
 from .places.base import Located, nowhere
 from .words import sizes_at, where_words
+
+_ROUNDING_ERROR = 1e-9
 
 
 class Run:
@@ -24,7 +26,8 @@ class Run:
     def __init__(self, block: Block, strength: float, span: tuple[int, int] | None) -> None:
         self.block, block.strength = block, strength
         self.is_free = True  # and not a column to be left alone
-        self._allowed = None if span is None else mask_of([span[0]], [span[1]], block.length)
+        self._allowed = self._span = None if span is None else mask_of([span[0]], [span[1]], block.length)
+        self._finish = Finish()
         self._may_go_negative = False
         self._lower, self._upper = -np.inf, np.inf
         self._before_floor: np.ndarray | None = None  # the values before the steps that must stop at zero
@@ -72,7 +75,10 @@ class Run:
             courses = [step.shape.weights(*edges_of(row.mask), block) for row in rows]
             weights = courses[0] if place.mask.ndim == 1 else np.array(courses)
             place = Located(place.mask | (weights > 0))
+        block.held = None
         if block.allowed is not None:
+            if block.allowed is not self._span:
+                block.held = _both(self._span, _both(place.mask if place else None, ~block.allowed))
             place = Located(_both(place.mask if place else None, block.allowed), place.points if place else ())
             if place.mask.ndim == 1 and not place.mask.any():
                 raise Refusal("its place lies outside the span, or was to be left alone")
@@ -86,6 +92,8 @@ class Run:
         elif self._before_floor is None:
             self._before_floor = block.values
         before, outcome = block.values, step.apply(block, place)
+        if not isinstance(outcome, Outcome):
+            raise TypeError(f"{type(step).__name__}.apply must return `Outcome(values, what_was_done)`.")
         after = np.asarray(outcome.values, float)
         if after.shape != before.shape:
             raise TypeError(
@@ -99,11 +107,25 @@ class Run:
                 (share == 1) | (np.isnan(blended) & (share > 0)), after, np.where(share > 0, blended, before)
             )
         reach = block.allowed if step.spills else place.mask if place else None
-        block.values = after = after if reach is None else np.where(reach, after, before)
+        after = after if reach is None else np.where(reach, after, before)
         _check_finite(after)
+        if step.moves_values and self._events:
+            self._move_events(step, place)
+        self._finish = self._finish.after(outcome, before, reach, is_whole=strength == 1 and weights is None)
+        if outcome.bounds or outcome.multiple:
+            self._correct(after)
+        block.values = after
         if not step.keeps_parts or weights is not None:
             block.forget_parts()
         self._record(step, outcome, place, before, strength)
+
+    def _move_events(self, step: Operation, place: Located | None) -> None:
+        """Take the step again on the positions themselves, with the same draws, to see where each value goes."""
+        block = self.block
+        block.start_step(block.step)
+        block.values = own = block.per_row(None) * np.arange(1.0, block.length + 1)  # 0 is what an edge may be set to
+        sources = np.where(place.mask if place else True, step.apply(block, place).values, own) - 1
+        self._events = [events.moved(sources) for events in self._events]
 
     def _record(
         self, step: Operation, outcome: Outcome, place: Located | None, before: np.ndarray, strength: float
@@ -149,8 +171,10 @@ class Run:
         if self.is_free:
             block, before = self.block, self.block.values
             block.allowed = self._allowed
-            self._sentences.append((step.enforce(block, self._lower, self._upper), None))
+            self._sentences.append((step.enforce(block, self._finish.within(self._lower, self._upper)), None))
             block.values, after = before, block.values
+            if step.spreads and _is_undone(block.original, before, after):
+                raise Refusal("that would undo the whole edit, since there are no other values to make up for it")
             self._correct(after)
 
     def _correct(self, values: np.ndarray) -> None:
@@ -191,6 +215,13 @@ class Run:
 
 def _both(first: np.ndarray | None, second: np.ndarray) -> np.ndarray:
     return second if first is None else first & second
+
+
+def _is_undone(original: np.ndarray, edited: np.ndarray, corrected: np.ndarray) -> bool:
+    """Whether a correction leaves nothing of the edit of some series."""
+    was, left = (np.abs(np.nan_to_num(values - original)).max(1) for values in (edited, corrected))
+    is_real = was > _ROUNDING_ERROR * np.abs(np.nan_to_num(original)).max(1)
+    return bool((is_real & (left < _ROUNDING_ERROR * was)).any())
 
 
 def _check_finite(values: np.ndarray) -> None:

@@ -117,13 +117,12 @@ class Recover(Shape):
 
     def words(self) -> str:
         if self.half_life:
-            return f"then dying away with a half-life of {in_words(self.half_life)}"
-        return "then recovering evenly" + (f" over {in_words(self.over)}" if self.over else "")
+            return f"in full at first and then dying away with a half-life of {in_words(self.half_life)}"
+        return "in full at first and then recovering evenly" + (f" over {in_words(self.over)}" if self.over else "")
 
 
 class V(Shape):
-    """Rises evenly from nothing at the place's first point, is whole at the share `turn` of the way, and falls
-    back."""
+    """Rises evenly from nothing at the place's first point, is whole at the share `turn` of the way, and falls."""
 
     turn: float = Field(default=0.5, gt=0, lt=1)
 

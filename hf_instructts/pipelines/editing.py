@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import count as count_from
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,12 +15,14 @@ import pandas as pd
 from ..core.errors import Refusal, option
 from ..core.series import MAX_VALUES, is_one_series
 from ..core.timeline import Timeline
+from ..core.words import counted
 from ..edits import plan_to_list, read_plan  # from the package, which defines every operation
 from ..edits.apply import apply_plans
 from ..edits.plans import Plan
 from ..edits.requests import EditRequest, EditResult
 from .base import SeriesPipeline, is_per_series
 from .inputs import Input, Layout, read_input
+from .repeats import events_by_row, refuse_sums
 
 MAX_INSTRUCTION_CHARACTERS = 2_000
 MAX_SEQUENCES = 100_000
@@ -124,8 +127,8 @@ class TimeSeriesEditingPipeline(SeriesPipeline):
             ids, time, columns = map(example.get, ("id_column", "time_column", "columns"))
             found = read_input(example["series"], Layout(ids, time, columns, _named_columns(request)))
             requests = [request.for_series(values, times, found.names) for values, times in found.pieces]
-            for one, (values, times) in zip(requests, found.pieces, strict=True) if span is not None else ():
-                one.span = _positions(span, values.shape[1], times)
+            for piece, (values, times) in enumerate(found.pieces) if span is not None else ():
+                requests[piece].span = _positions(span, values.shape[1], times, found.first_rows.get(piece))
         if (count := example.get("num_return_sequences")) is None:
             return Example(found, [requests], wants_list=False)
         if not isinstance(count, Integral) or not 1 <= int(count) <= MAX_SEQUENCES:
@@ -211,6 +214,7 @@ def _with_gaps_and_span_kept(request: EditRequest, result: EditResult) -> EditRe
 
 
 def _answer(found: Input | None, outcomes: list[EditResult | Refusal]) -> dict[str, Any]:
+    outcomes = _by_row(found, outcomes) if found and found.first_rows else outcomes
     results = [outcome if isinstance(outcome, EditResult) else None for outcome in outcomes]
     if found is not None and found.keys is not None:
         applied, events = _table_report(found, found.keys, outcomes)
@@ -221,6 +225,28 @@ def _answer(found: Input | None, outcomes: list[EditResult | Refusal]) -> dict[s
     if first.plan is None:
         return {"series": series, "applied": applied, "plan": None, "events": None}
     return {"series": series, "applied": applied, "plan": json.loads(_plan_text(first.plan)), "events": events}
+
+
+def _by_row(found: Input, outcomes: list[EditResult | Refusal]) -> list[EditResult | Refusal]:
+    """The outcomes with `events` and `applied` true to the rows, where times repeat or steps are skipped."""
+    outcomes = list(outcomes)
+    for piece in found.first_rows.keys() - found.repeats:
+        stop = next(later for later in count_from(piece + 1) if later not in found.repeats)
+        readings = [outcome for outcome in outcomes[piece:stop] if isinstance(outcome, EditResult)]
+        if len(readings) == stop - piece and (first := readings[0]).plan is not None:
+            try:
+                refuse_sums(first.plan if len(readings) > 1 else ())
+            except Refusal as refusal:
+                if found.keys is None:
+                    raise
+                outcomes[piece:stop] = [refusal] * len(readings)
+                continue
+            first_rows, applied = found.first_rows[piece], first.applied
+            if extra := int((np.diff(first_rows) - 1).clip(0).sum()):
+                applied += f" Not counted, and edited in the same way: {counted(extra, 'row')} with a repeated time."
+            events = events_by_row([reading.events for reading in readings], first_rows)
+            outcomes[piece] = replace(first, applied=applied, events=events)
+    return outcomes
 
 
 def _table_report(found: Input, keys: list[str], outcomes: list[EditResult | Refusal]) -> tuple[str, list[dict]]:
@@ -257,15 +283,22 @@ def _span() -> str:
     return option("span", "`span`")
 
 
-def _positions(span: Any, length: int, times: pd.DatetimeIndex | None) -> tuple[int, int]:
+def _positions(
+    span: Any, length: int, times: pd.DatetimeIndex | None, first_rows: np.ndarray | None
+) -> tuple[int, int]:
     if not isinstance(span, tuple | list) or len(span) != 2:
         raise Refusal(f"`span` must be (start, stop), not {span!r}.")
     first, last = span
     if all(end is None or isinstance(end, Integral) for end in span):
+        length = length if first_rows is None else int(first_rows[-1])
         start, stop = int(first or 0), length if last is None else int(last)
         if not 0 <= start < stop <= length:
             raise Refusal(f"{_span()} {tuple(span)} must have 0 <= start < stop <= {length}, the series' length.")
-        return start, stop
+        if first_rows is None:
+            return start, stop
+        if not np.isin([start, stop], first_rows).all():
+            raise Refusal(f"{_span()} {tuple(span)} parts rows that have the same time. Take in all or none of them.")
+        return int(first_rows.searchsorted(start, "right")) - 1, int(first_rows.searchsorted(stop))
     if any(isinstance(end, Real) for end in span):
         raise Refusal(f"`span` must be two whole positions or two timestamps, not {span!r}.")
     if times is None:

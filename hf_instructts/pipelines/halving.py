@@ -6,6 +6,8 @@ from itertools import islice
 import pandas as pd
 
 from ..core.errors import Refusal
+from ..edits.plans import read_plan
+from .repeats import refuse_sums
 
 BATCH_SERIES = 512
 
@@ -24,4 +26,10 @@ def edit_each(edit: Callable, batch: Sequence[list[pd.DataFrame]]) -> Iterator[l
             yield from edit_each(edit, batch[len(batch) // 2 :])
         return
     for readings in batch:
-        yield list(islice(results, len(readings)))
+        own = list(islice(results, len(readings)))
+        try:
+            refuse_sums(read_plan(own[0]["plan"]) if own[1:] and own[0]["plan"] else ())
+        except Refusal as refusal:
+            yield refusal
+        else:
+            yield own

@@ -42,6 +42,7 @@ class Input:
         names: The channels' names, if they have any.
         keys: The id of each piece, if the input is a table of several series.
         repeats: The pieces that are further readings of the series before them, where its times repeat.
+        first_rows: For the pieces whose points are not one row each, `Block.first_rows`.
     """
 
     keys: list[str] | None = None
@@ -49,6 +50,7 @@ class Input:
     repeats: frozenset[int] = frozenset()
 
     def __init__(self, source: Any) -> None:
+        self.first_rows: dict[int, np.ndarray] = {}
         self._series = series = read_series(source, copy=False)
         channels, length = series.values.shape
         if length <= _MOST_CHANNELS and channels >= _TALL * max(length, 2):
@@ -68,7 +70,7 @@ class TableInput(Input):
     """A pandas or Polars table or column. It may hold several series, in any order of rows."""
 
     def __init__(self, source: Any, layout: Layout) -> None:
-        self._source = source
+        self._source, self.first_rows = source, {}
         table = narwhals.from_native(source, allow_series=True).to_pandas() if is_polars(source) else source
         self._frame = frame = table.to_frame("values") if isinstance(table, pd.Series) else table
         if frame.size > MAX_VALUES:
@@ -92,6 +94,8 @@ class TableInput(Input):
         self.pieces = [(self._values, _dates(times))] if found.is_plain else []
         for block in self._blocks:
             times = _dates(block.index)
+            if (first_rows := block.first_rows()) is not None:
+                self.first_rows |= {len(self.pieces) + piece: first_rows for piece in range(len(block.numbers))}
             self.pieces += [(values, times) for values in block.gather(self._values.T).transpose(0, 2, 1)]
         if self._blocks:
             numbers = np.concatenate([block.numbers for block in self._blocks])

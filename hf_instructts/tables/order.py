@@ -41,6 +41,16 @@ class Block:
     readings: np.ndarray
     copies: np.ndarray = field(default_factory=lambda: np.empty((2, 0), int))
 
+    def first_rows(self) -> np.ndarray | None:
+        """How many of a series' rows come before each point, and in all; `None` if each point is one row."""
+        first, has_repeats = self.readings[0], len(self.numbers) > 1 and self.numbers[0] == self.numbers[1]
+        if not (has_repeats or self.copies.size or (first < 0).any()):
+            return None
+        counts = (first >= 0) + ((self.readings != first).sum(0) if has_repeats else 0)
+        copied, copies = np.unique(self.copies[1], return_counts=True)
+        counts += pd.Series(copies, copied).reindex(first, fill_value=0).to_numpy()
+        return np.r_[0, counts.cumsum()]
+
     def gather(self, array: np.ndarray) -> np.ndarray:
         """The table's `(rows, columns)` floats as `(readings, time, columns)`."""
         values = array.take(self.readings, axis=0)

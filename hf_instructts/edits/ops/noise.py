@@ -10,7 +10,7 @@ from ...core.errors import Refusal
 from ...core.masks import runs_of
 from ...core.words import number
 from ..amounts import Amount, SizeOrRange, draw_size
-from ..operation import SeriesOperation, Work
+from ..operation import Mark, SeriesOperation, Work
 from ..parts.base import Gain
 from ..parts.movement import Noise, size_within
 from ..words import where_words
@@ -162,6 +162,9 @@ class Volatility(SeriesOperation):
                     logs[start:stop] - np.linspace(logs[start], logs[stop - 1], stop - start)
                 )
         work.change[seen] = prices * np.expm1(extra)
+        if self.drift and work.has_place and region.any():  # the new level lasts to the end
+            start = int(seen[region][0])
+            work.marks.append(Mark(self.event, start, len(work.change), int(np.abs(work.change).argmax())))
         where = where_words(work.region, work.channel.timeline) * self.drift
         return f"Scaled the returns{' around their mean' * (not self.drift)} by {number(self.by)}{where}"
 

@@ -29,16 +29,18 @@ _SPREADS = ("std", "range")
 
 
 class Affine(Operation):
-    """Subtracts, multiplies and adds, by statistics of the place or of the place `reference`, or of each period
-    `per`."""
+    """Subtracts, multiplies and adds, by statistics of its place or a `reference`, or of each period `per`."""
 
     keyword_only = (*Operation.keyword_only, "reference", "per")
     reference: PlaceOrMoment | None = None
     per: CalendarUnit | None = None
 
     @abstractmethod
-    def terms(self, known: np.ndarray, block: Block) -> tuple:
-        """What to subtract, multiply by and add, each a number or `(series, 1)`, from the `known` values."""
+    def terms(self, known: np.ndarray, held: np.ndarray | None, block: Block) -> tuple:
+        """What to subtract, multiply by and add, each a number or `(series, 1)`, from the `known` values.
+
+        `held` are the place's protected values, with NaN for all others.
+        """
 
     @abstractmethod
     def words(self) -> str:
@@ -46,6 +48,7 @@ class Affine(Operation):
 
     def apply(self, block: Block, place: Located | None) -> Outcome:
         mask = self.reference.locate(block).mask if self.reference else place.mask if place else None
+        held = None if self.reference or block.held is None else np.where(block.held, block.values, np.nan)
         values, factor, offset = np.empty(block.values.shape), 1.0, 0.0
         for start, stop in pairwise(period_starts(self.per, block.timeline).tolist()):
             known, here = block.values[:, start:stop], values[:, start:stop]
@@ -60,7 +63,7 @@ class Affine(Operation):
                     raise Refusal("the reference holds no value")
                 known = np.where(is_blank, np.arange(1.0, known.shape[1] + 1), known)
             if known.shape[1]:
-                centre, factor, offset = self.terms(known, block)
+                centre, factor, offset = self.terms(known, None if held is None else held[:, start:stop], block)
                 np.multiply(
                     block.values[:, start:stop] - centre if np.any(centre) else block.values[:, start:stop],
                     factor,
@@ -101,11 +104,21 @@ class Rescale(Affine):
             raise Refusal(f"a {self.statistic} is changed by scaling")
         return self
 
-    def terms(self, known: np.ndarray, block: Block) -> tuple:
+    @property
+    def sums_values(self) -> bool:
+        return self.statistic == "total"
+
+    def terms(self, known: np.ndarray, held: np.ndarray | None, block: Block) -> tuple:
         present = statistic(self.statistic, known)
         target = statistic(self.statistic, block.inside(self.like.locate(block).mask)) if self.like else self.to or 0.0
+        free = np.count_nonzero(~np.isnan(known), 1)[:, None] if held is not None or self.by == "shifting" else 1
+        if held is not None and (fixed := np.count_nonzero(~np.isnan(held), 1)[:, None]).any():
+            if self.statistic not in ("total", "mean"):
+                raise Refusal("beside values that are kept, only a total or a mean can be met")
+            share = np.nansum(held, 1, keepdims=True)
+            target = target - share if self.statistic == "total" else (target * (free + fixed) - share) / free
         if self.by == "shifting":
-            count = np.count_nonzero(~np.isnan(known), 1)[:, None] if self.statistic == "total" else 1
+            count = free if self.statistic == "total" else 1
             return present / count, 1.0, target / count
         if ((factor := target / _divisor(self.statistic, present)) < 0).any():
             raise Refusal(
@@ -126,7 +139,7 @@ class Rescale(Affine):
 class Standardise(Affine):
     """Subtract the mean and divide by the standard deviation, as pandas takes it."""
 
-    def terms(self, known: np.ndarray, block: Block) -> tuple:
+    def terms(self, known: np.ndarray, held: np.ndarray | None, block: Block) -> tuple:
         return statistic("mean", known), 1 / _divisor("std", statistic("std", known)), 0.0
 
     def words(self) -> str:
@@ -139,7 +152,7 @@ class MinMax(Affine):
     lower: float = 0.0
     upper: float = 1.0
 
-    def terms(self, known: np.ndarray, block: Block) -> tuple:
+    def terms(self, known: np.ndarray, held: np.ndarray | None, block: Block) -> tuple:
         low = statistic("min", known)
         return low, (self.upper - self.lower) / _divisor("range", statistic("max", known) - low), self.lower
 

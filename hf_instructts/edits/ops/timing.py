@@ -38,6 +38,7 @@ class Lag(Operation):
 
     blends: ClassVar[bool] = False
     reads_strength: ClassVar[bool] = True
+    moves_values: ClassVar[bool] = True
     event: ClassVar[str] = "moved"
     by: Length
     edge: Literal["missing", "hold", "zero", "wrap"] = "missing"
@@ -82,6 +83,7 @@ class Advance(Lag):
 class Reorder(Operation):
     """Gives each position of a stretch the value from another position of it."""
 
+    moves_values: ClassVar[bool] = True
     blends: ClassVar[bool] = False
 
     @abstractmethod

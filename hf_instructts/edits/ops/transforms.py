@@ -129,6 +129,10 @@ class Cumulative(Operation):
     statistic: Literal["total", "max", "min", "mean"] = "total"
     per: CalendarUnit | None = None
 
+    @property
+    def sums_values(self) -> bool:
+        return self.statistic == "total"
+
     def apply(self, block: Block, place: Located | None) -> Outcome:
         skipped = np.isnan(block.values) | ~place.mask if place else np.isnan(block.values)
         function, neutral = _ACCUMULATIONS[self.statistic]

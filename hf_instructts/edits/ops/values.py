@@ -92,7 +92,8 @@ class Clip(Operation):
             if bounds[0] is None
             else "Floored the values at {}"
         )
-        return Outcome(np.clip(block.values, bounds[0], bounds[1]), each_series(said, *given))
+        lower, upper = -np.inf if bounds[0] is None else bounds[0], np.inf if bounds[1] is None else bounds[1]
+        return Outcome(np.clip(block.values, lower, upper), each_series(said, *given), bounds=(lower, upper))
 
 
 class Round(Operation):
@@ -120,12 +121,11 @@ class Round(Operation):
             )
             values = values / round(1 / step) if (1 / step).is_integer() else values * step  # 3 * 0.1 is not 0.3
         way = "" if self.direction == "nearest" else f" {self.direction}"
-        return Outcome(values, f"Rounded the values{way} to multiples of {number(step)}")
+        return Outcome(values, f"Rounded the values{way} to multiples of {number(step)}", multiple=step)
 
 
 class Quantise(Operation):
-    """Round to so many evenly spaced `levels` from the lowest value to the highest, as a converter of few bits
-    does."""
+    """Round to so many evenly spaced `levels` from the lowest value to the highest, as a coarse converter does."""
 
     blends: ClassVar[bool] = False
     event: ClassVar[str] = "quantised"

@@ -22,6 +22,7 @@ from .base import Located, Place
 
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 WEEKDAYS: tuple[Weekday, ...] = get_args(Weekday)
+_WEEKEND = 2 * DAY
 _CLOCK_TIME = r"^([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,6})?)?$|^24:00$"
 
 
@@ -62,7 +63,8 @@ def _with_points(mask: np.ndarray) -> Located:
 
 class Calendar(Place):
     """The points that match every field given. Days count from the month's end if negative, and so does `nth`, which
-    picks the first, second… of the `weekdays` in its month. `weeks` are ISO weeks."""
+    picks the first, second… of the `weekdays` in its month. `weeks` are ISO weeks. In working-day data, the days 1 and
+    -1 are a month's first and last working days."""
 
     years: Several[Annotated[int, Field(ge=1, le=9999)]] = ()
     months: Several[Annotated[int, Field(ge=1, le=12)]] = ()
@@ -82,11 +84,18 @@ class Calendar(Place):
         if step > DAY and not (self.days or self.weekdays):
             return _with_points(self._matches(clock))
         days = pd.date_range(
-            clock[0].normalize() - pd.Timedelta(seconds=step * (step > DAY)),
-            clock[-1] + pd.Timedelta(seconds=step),
+            clock[0].normalize() - pd.Timedelta(seconds=step if step > DAY else _WEEKEND),
+            clock[-1] + pd.Timedelta(seconds=max(step, _WEEKEND)),
             normalize=True,
         )
-        return _with_points(_on_dates(days[self._matches(days)], timeline))
+        days = days[self._matches(days)]
+        if timeline.has_workdays_only and not self.weekdays and self.days and {1, -1}.issuperset(self.days):
+            ways = np.where(days.is_month_start, 1, -1)  # into the month
+            is_off = days.day_of_week >= 5
+            days += pd.to_timedelta(
+                is_off * ways * np.where(ways > 0, 7 - days.day_of_week, days.day_of_week - 4), "D"
+            )
+        return _with_points(_on_dates(days, timeline))
 
     def _matches(self, dates: pd.DatetimeIndex) -> np.ndarray:
         mask = np.ones(len(dates), bool)

@@ -29,6 +29,7 @@ from ..lengths import (
 from ..nodes import Several
 from .base import AnyPlace, Located, Place, each_row, nowhere, stretches_of
 
+_YEARS = range(1800, 2201)
 # The shares of a series between which a vague spot lies, and the share at which something is put there.
 _SPOTS = {"start": (0.0, 0.2, 0.08), "middle": (0.4, 0.6, 0.5), "end": (0.8, 1.0, 0.92)}
 
@@ -80,7 +81,8 @@ def _bounds(moment: int | str, timeline: Timeline) -> tuple[int, int]:
     else:
         position = int(moved(np.array([0]), moment, timeline)[0])
     if not 0 <= position <= length:  # the length itself may end a range
-        raise Refusal(f"the series has steps 0 to {length - 1}")
+        hint = f'; a year is written as text, "{moment}"' if timeline.times is not None and moment in _YEARS else ""
+        raise Refusal(f"the series has steps 0 to {length - 1}{hint}")
     return position, min(position + 1, length)
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from ...core.errors import Refusal
 from ...core.timeline import Timeline
-from ...edits import AddCycle, AddNoise, AddTrend, Clip, KeepTotal, KeepWithin, Remove, Smooth
+from ...edits import AddCycle, AddNoise, AddTrend, Remove, Smooth
 from ...edits.nodes import BadField
 from ...edits.operation import Operation, Step
 from ...edits.ops.events import AddEvents
@@ -128,7 +128,6 @@ def _steps(reading: Reading, columns: tuple[int, ...] | None, names: Sequence[st
 def arranged(steps: list[tuple[Step, str]]) -> list[tuple[Step, str]]:
     """What is there is edited before things are added: "add a dip and remove the old ones" keeps the new one."""
     result: list[tuple[Step, str]] = []
-    keeps_total = any(isinstance(step, KeepTotal) for step, _ in steps)
     has_events_clause = any(isinstance(step, Operation) and step.touches == "spikes" for step, _ in steps)
     for step, text in steps:
         at = len(result)
@@ -143,11 +142,4 @@ def arranged(steps: list[tuple[Step, str]]) -> list[tuple[Step, str]]:
                 break
             at -= 1
         result.insert(at, (step, text))
-        if (
-            keeps_total
-            and isinstance(step, Clip)
-            and not step.where
-            and not any(isinstance(b, str) for b in (step.lower, step.upper))
-        ):
-            result.append((KeepWithin(lower=step.lower, upper=step.upper, columns=step.columns), text))  # type: ignore[arg-type]
     return result
