@@ -318,3 +318,33 @@ class TestClassifying:
             x, _ = me.point((position + 0.5) / len(labels))
             assert [name for name, box in strips if box["x"] < x < box["x"] + box["width"]] == [label]
         me.type("Window", "", "Enter")
+
+    def test_the_chosen_series_or_window_is_explained(self, me, classify, saved, monkeypatch):
+        def by_peak(model, cases, domain):  # awake if there is a spike, and more surely so at a known age
+            logits = [[np.ptp(values) - 4 + bool(context["age"]), 0] for values, context in cases]
+            return torch.tensor(logits, dtype=torch.float64)
+
+        def shaded():
+            boxes = [path.bounding_box() for path in me.page.locator("#plot .shapelayer path").all()]
+            return sorted((box["width"], box["x"]) for box in boxes)
+
+        model = type(classify.model)
+        monkeypatch.setattr(model, "prompts", lambda _, *given: list(zip(*given[:2], strict=True)))
+        monkeypatch.setattr(model, "score", by_peak)
+        values = 100.0 + 9 * np.isin(np.arange(96), [10, 85])
+        me.upload(saved("peaks.csv", date=DAYS[:96], y=values)).choose("Domain", "sleep")
+        me.type("age", "63").type("Window", "32", "Enter")
+        rows, reasons = me.page.locator("#rows tr"), me.page.locator("#reasons")
+        for row, first, spike in ((0, "2023-01-01", 10), (2, "2023-03-06", 85)):
+            rows.nth(row).click()
+            expect(reasons).to_contain_text(f"What mattered for “awake” in {first} to")
+            stretch, context = me.wait().page.locator("#reasons li").all_inner_texts()
+            assert stretch[:10] <= str(DAYS[spike].date()) <= stretch[14:24] and stretch.endswith(" 9.0")
+            assert context == "age 1.0"
+            x, (band, frame) = me.point(spike / 95)[0], shaded()
+            assert band[0] < frame[0] / 6 and all(left - 1 <= x <= left + width + 1 for width, left in (band, frame))
+        me.photograph("classify_explained")
+        rows.nth(1).click()
+        expect(reasons).to_contain_text("None mattered much")
+        assert "“asleep”" in me.wait().text("reasons") and len(shaded()) == 1
+        me.type("Window", "", "Enter")

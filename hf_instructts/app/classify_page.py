@@ -15,6 +15,7 @@ from ..data.unlabelled import Item
 from ..pipelines.classification import TimeSeriesClassificationPipeline
 from .drawing import Mark, Window, draw, window_between
 from .labelling import Labelling, Settings, read_items
+from .reasons import place_in_words, ranked_lists, shaded_stretches
 from .uploads import Reading, Upload
 from .visits import Visit
 
@@ -39,6 +40,10 @@ class ClassifyVisit(Visit):
     actions = ("upload", "read_again", "configure", "advance", "arrange", "show", "zoom")
     queries = ("download",)
     _window: Window
+    _shown: int  # the plotted series
+    _row: int  # the chosen answer, which is for that series or one of its windows
+    _reasons: dict[str, Any] | None  # for the shown row; `None` until they are found
+    _bands: dict[str, list[Mark]]
 
     def __init__(self, classify: TimeSeriesClassificationPipeline) -> None:
         super().__init__()
@@ -72,19 +77,24 @@ class ClassifyVisit(Visit):
         self._start()
 
     def advance(self) -> None:
-        """Classify some more series."""
-        if self._work:
+        """Explain the shown row, or else classify some more series."""
+        if self._work and self._work.rows and self._reasons is None:
+            self._explain(self._work)
+        elif self._work:
             self._work.advance()
 
     def arrange(self, order: Order) -> None:
         """Filter the table by a text, sort it by a column, and turn to a page."""
         self._order = order
 
-    def show(self, series: int) -> None:
-        """Plot the series at this position."""
-        if not self._work or not 0 <= series < len(self._work.items):
-            raise Refusal(f"The file has no series {series}.")
-        self._shown, self._window = series, None
+    def show(self, row: int) -> None:
+        """Plot the series of the answer at this position. Another window of the same series keeps the zoom."""
+        if not self._work or not 0 <= row < len(self._work.rows):
+            raise Refusal(f"The table has no row {row}.")
+        if (series := self._work.rows[row][0]) != self._shown:
+            self._shown, self._window = series, None
+        if row != self._row:
+            self._row, self._reasons, self._bands = row, None, {}
 
     def zoom(self, low: float | str | None = None, high: float | str | None = None) -> None:
         """Show the stretch between two places on the axis, or all."""
@@ -122,16 +132,18 @@ class ClassifyVisit(Visit):
             "total": len(work.items),
             "refusedCount": len(work.refused),
             "refused": [f"{work.items[at].name}: " * is_several + reason for at, reason in refused],
-            "shown": self._shown,
+            "shown": self._row,
+            "reasons": self._reasons,
             "title": item.name + channels,
-            "plot": draw(frame.index, lines, self._window, _labelled_stretches(work, self._shown)),
+            "plot": draw(frame.index, lines, self._window, _labelled_stretches(work, self._shown), self._bands),
         }
         return view | {"answers": answers | self._table(work)}
 
     def _clear(self) -> None:
         self._work: Labelling | None = None
         self._window = None
-        self._shown = self._bytes = 0
+        self._shown = self._row = self._bytes = 0
+        self._reasons, self._bands = None, {}
         self._order = Order()
 
     def _start(self) -> None:
@@ -143,10 +155,29 @@ class ClassifyVisit(Visit):
             self._work = Labelling(self._classify, items, fields, self._settings)
             self._bytes = 2 * sum(item.values.nbytes for item in items)
 
+    def _explain(self, work: Labelling) -> None:
+        try:
+            place, explanations = work.explain(self._row, list(map(str, _frame(work.items[self._shown]).columns)))
+        except Refusal as refusal:
+            self._reasons = {"note": refusal.reason, "labels": []}
+            return
+        where = f" in {place_in_words(place)}" if place else ""
+        self._reasons = {
+            "note": "" if explanations else f"No label applies{where}, so there is none to explain.",
+            "labels": [
+                {"title": f"What mattered for “{one['label']}”{where}", "lists": ranked_lists(one)}
+                for one in explanations
+            ],
+        }
+        frames = [(place["start"], place["stop"], "")] if place else []
+        self._bands = {"framed": frames, "shaded": shaded_stretches(explanations)}
+
     def _table(self, work: Labelling) -> dict[str, Any]:
         """One page of the answers. Series without columns of their own go by their names."""
         names = ["series"] * (not work.fields) + work.schema.names
-        rows = work.rows if work.fields else [(at, [work.items[at].name, *cells]) for at, cells in work.rows]
+        rows = [
+            (row, cells if work.fields else [work.items[at].name, *cells]) for row, (at, cells) in enumerate(work.rows)
+        ]
         first_score = names.index("prediction") + 1
         if find := self._order.find.casefold():
             searched = [*range(max(len(work.fields), 1)), first_score - 1]
@@ -158,7 +189,7 @@ class ClassifyVisit(Visit):
         pages = max(math.ceil(len(rows) / ROWS_PER_PAGE), 1)
         page = min(self._order.page, pages - 1)
         shown = [
-            {"series": at, "cells": [_text(cell)[:_SHOWN_CHARACTERS] for cell in cells[:first_score]]}
+            {"row": at, "cells": [_text(cell)[:_SHOWN_CHARACTERS] for cell in cells[:first_score]]}
             | {"scores": cells[first_score:]}
             for at, cells in rows[page * ROWS_PER_PAGE :][:ROWS_PER_PAGE]
         ]

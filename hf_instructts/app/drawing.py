@@ -22,8 +22,12 @@ def draw(
     lines: Mapping[str, np.ndarray],
     window: Window = None,
     marks: Mapping[str, Iterable[Mark]] | None = None,
+    bands: Mapping[str, Iterable[Mark]] | None = None,
 ) -> dict[str, Any]:
-    """Lines of `(time,)` values and marked stretches within a window, thinned to what a screen can show."""
+    """Lines of `(time,)` values and marked stretches within a window, thinned to what a screen can show.
+
+    `marks` go in a strip above the lines, by name. `bands` go behind them, by style: "shaded" or "framed".
+    """
     axis, (start, stop) = _axis(index), window or (0, len(index))
     drawn_lines, drawn_marks = [], []
     for name, values in lines.items():
@@ -37,12 +41,19 @@ def draw(
             firsts, lasts = _places(axis, np.maximum(starts, start)), _places(axis, np.minimum(stops, stop) - 1)
             share = f" ({len(kept):,} of {len(seen):,}; zoom in for all)" * (len(kept) < len(seen))
             drawn_marks.append({"name": name + share, "firsts": firsts, "lasts": lasts, "texts": texts})
+    drawn_bands = [
+        {"style": style, "ends": _places(axis, [max(first, start), min(end, stop) - 1]), "text": text}
+        for style, stretches in (bands or {}).items()
+        for first, end, text in stretches
+        if first < stop and end > start
+    ]
     return {
         "isDated": isinstance(axis, pd.DatetimeIndex),
         "isZoomed": window is not None,
         "range": _places(axis, [start, stop - 1]),
         "lines": drawn_lines,
         "marks": drawn_marks,
+        "bands": drawn_bands,
     }
 
 

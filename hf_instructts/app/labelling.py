@@ -2,20 +2,26 @@
 
 import gc
 import time
+from bisect import bisect_left
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pydantic import BaseModel, PositiveInt
 
 from ..core.errors import Refusal
+from ..core.series import read_series
 from ..data.label_table import label_rows, label_schema, place_fields
 from ..data.unlabelled import Item, Unlabelled
 from ..pipelines.classification import TimeSeriesClassificationPipeline
+from ..pipelines.classification_explaining import Occlusion
+from ..pipelines.classification_inputs import as_window, cut_windows
 from ..tables.writing import write_chunks
 
 MAX_ROWS = 100_000
+MAX_EXPLAINED_CHANNELS = 100  # each costs several predictions, and the page waits for them
 _BATCH_SERIES = 32
 _TURN_SECONDS = 1.0  # after which the page gets the answers so far
 
@@ -44,6 +50,10 @@ def read_items(path: Path, context_columns: list[str], **options: Any) -> tuple[
             gc.collect()
             Path(copy).unlink(missing_ok=True)
     raise Refusal(reason)
+
+
+def _series(item: Item) -> np.ndarray | pd.DataFrame:
+    return item.values if item.dated is None else item.dated
 
 
 class Labelling:
@@ -86,18 +96,44 @@ class Labelling:
             self.rows += self._answers(batch)
             self.done = batch.stop
 
+    def explain(self, row: int, names: list[str]) -> tuple[dict[str, Any] | None, list[dict]]:
+        """The place of a row's window, if it has one, and an explanation of each of its labels.
+
+        Args:
+            row: A position in `rows`.
+            names: What to call the channels.
+        """
+        (position, cells), length = self.rows[row], self.settings.window
+        if position in self.refused:
+            raise Refusal("This series got no label.")
+        if len(names) > MAX_EXPLAINED_CHANNELS:
+            raise Refusal(
+                f"The app explains series of up to {MAX_EXPLAINED_CHANNELS} channels. In Python, pass explain=True."
+            )
+        series = read_series(_series(item := self.items[position]))
+        windows = cut_windows(series, length, self.settings.stride or length) if length else [as_window(series)]
+        window = windows[row - bisect_left(self.rows, position, key=lambda one: one[0])]
+        occlusion = Occlusion(self._classify.model, self.settings.domain, window, self._context(item), names)
+        predicted = cells[self.schema.names.index("prediction")]
+        labels = predicted if self._domain.multi_label else [predicted]
+        return window.place if length else None, list(map(occlusion.explain, labels))
+
     def write(self, path: Path) -> None:
         """Save the table that `instructts classify` would."""
         cells = pd.DataFrame([cells for _, cells in self.rows], columns=self.schema.names, dtype=object)
         write_chunks([cells], path, self.schema)
 
-    def _answers(self, batch: range) -> list[tuple[int, list[Any]]]:
-        items, names = self.items[batch.start : batch.stop], self._domain.context_columns
+    def _context(self, item: Item) -> dict[str, Any]:
+        names = self._domain.context_columns
         typed = {name: text for name, text in self.settings.context.items() if text and name in names}
+        return dict.fromkeys(names) | item.context | typed
+
+    def _answers(self, batch: range) -> list[tuple[int, list[Any]]]:
+        items = self.items[batch.start : batch.stop]
         try:
             results = self._classify(
-                [item.values if item.dated is None else item.dated for item in items],
-                [dict.fromkeys(names) | item.context | typed for item in items],
+                list(map(_series, items)),
+                list(map(self._context, items)),
                 **self.settings.model_dump(exclude={"context"}),
             )
         except Refusal as refusal:

@@ -13,12 +13,13 @@ from ..models.classifier.familiarity import check_length, check_sizes
 from ..models.classifier.implicit.features import check_features
 from ..models.classifier.modeling_classifier import InstructTSClassifier
 from .base import VALUES_PER_BATCH, SeriesPipeline
-from .classification_inputs import Window, as_one_or_many, class_names, cut_windows, unnested, with_gaps
+from .classification_explaining import Occlusion
+from .classification_inputs import as_one_or_many, as_window, class_names, cut_windows, unnested
 
 # The arguments of `preprocess`, `_forward` and `postprocess`.
 _STAGES = (
     ("domain", "window", "stride", "allow_unfamiliar"),
-    ("domain", "return_sentence"),
+    ("domain", "return_sentence", "explain"),
     ("domain", "top_k"),
 )
 
@@ -47,14 +48,19 @@ class TimeSeriesClassificationPipeline(SeriesPipeline):
                 model's context columns itself. What is not given counts as unknown.
             **kwargs: `top_k` keeps the best labels only. `return_sentence=True` also generates the answer in words.
                 `window` labels each stretch of that many steps, one every `stride`. `allow_unfamiliar=True` takes a
-                length or values far from training's. `domain` chooses among a model's domains. `batch_size` is how
-                many series run together.
+                length or values far from training's. `explain=True` also says what mattered for the prediction.
+                `domain` chooses among a model's domains. `batch_size` is how many series run together.
 
         Returns:
             For each series, every label as `{"label": ..., "score": ...}`, best first. The scores sum to 1, unless a
-            series can have several labels: it then has those that score above 0.5. With `return_sentence`, a dict of
-            that list as `"labels"` and the `"sentence"`. With `window`, a list of such dicts, each also with its
-            window's `"start"` and `"stop"`, any `"start_time"` and `"end_time"`, and its `"label"` and `"score"`.
+            series can have several labels: it then has those that score above 0.5. With `return_sentence` or
+            `explain`, a dict of that list as `"labels"`, and the `"sentence"` or the `"explanation"`. With `window`, a
+            list of such dicts, each also with its window's `"start"` and `"stop"`, any `"start_time"` and
+            `"end_time"`, and its `"label"` and `"score"`.
+
+            An explanation has the predicted `"label"`, and ranks the `"channels"`, `"stretches"` and `"context"` by
+            `"importance"`: how far the label's log-odds fall when that is hidden. Where a series can have several
+            labels, there is a list with an explanation for each that it has.
         """
         domain = kwargs.get("domain", self._forward_params.get("domain"))
         check_features(self.model.answerer(domain).domain.features)  # faults of the call, and of no one series
@@ -86,39 +92,52 @@ class TimeSeriesClassificationPipeline(SeriesPipeline):
         allow_unfamiliar: bool = False,
     ) -> dict:
         settings, series = self.model.prompter(domain).domain, read_series(unnested(example["series"]))
-        windows = cut_windows(series, window, stride or window) if window else [Window(with_gaps(series), {})]
+        windows = cut_windows(series, window, stride or window) if window else [as_window(series)]
         self.model.quantizer(domain).check_channels(series.values)
         if not allow_unfamiliar:
             if windows and (length := windows[0].values.shape[1]) != window:
                 check_length(settings, length)
             check_sizes(settings, series.values, series.names)
-        return {"windows": windows, "context": _context(example, settings), "is_cut": bool(window)}
+        context = _context(example, settings)
+        return {"windows": windows, "names": series.names, "context": context, "is_cut": bool(window)}
 
-    def _forward(self, examples: list[dict], domain: str | None = None, return_sentence: bool = False) -> list[dict]:
+    def _forward(
+        self, examples: list[dict], domain: str | None = None, return_sentence: bool = False, explain: bool = False
+    ) -> list[dict]:
         items = [(window.values, example["context"]) for example in examples for window in example["windows"]]
         size = len(examples)
         if len(items) > size:  # a recording's windows go a batch at a time
             size = max(1, min(self.model.series_per_batch, VALUES_PER_BATCH // items[0][0].size))
-        answers: list[tuple[list[float], str | None]] = []
-        starts = range(0, len(items), size)
+        answers: list[dict[str, Any]] = []
+        settings, starts = self.model.prompter(domain).domain, range(0, len(items), size)
         for start in tqdm(starts, "Windows", unit="batch", delay=3, leave=False) if len(starts) > 1 else starts:
             series, contexts = zip(*items[start : start + size], strict=True)
             prompts = self.model.prompts(series, contexts, domain)
             scores = self.model.temper(self.model.probabilities(prompts, domain), series, domain).tolist()
             sentences = self.model.sentences(prompts, domain) if return_sentence else [None] * len(prompts)
-            answers += zip(scores, sentences, strict=True)
+            for row, sentence in zip(scores, sentences, strict=True):
+                pairs = sorted(zip(settings.labels, row, strict=True), key=lambda pair: -pair[1])
+                ranked = [{"label": label, "score": score} for label, score in pairs]
+                answers.append({"labels": ranked} | ({} if sentence is None else {"sentence": sentence}))
+        if explain:
+            places = [(window, example) for example in examples for window in example["windows"]]
+            shown = tqdm(places, "Explanations", delay=3, leave=False)
+            for (window, example), answer in zip(shown, answers, strict=True):
+                occlusion = Occlusion(self.model, domain, window, example["context"], example["names"])
+                label = _prediction(answer["labels"], settings)["label"]
+                answer["explanation"] = (
+                    list(map(occlusion.explain, label)) if settings.multi_label else occlusion.explain(label)
+                )
         remaining = iter(answers)
         return [example | {"answers": [next(remaining) for _ in example["windows"]]} for example in examples]
 
     def postprocess(self, output: dict, domain: str | None = None, top_k: int | None = None) -> Any:
         settings, results = self.model.prompter(domain).domain, []
-        for window, (scores, sentence) in zip(output["windows"], output["answers"], strict=True):
-            pairs = sorted(zip(settings.labels, scores, strict=True), key=lambda pair: -pair[1])
-            ranked = [{"label": label, "score": score} for label, score in pairs]
-            result = {"labels": ranked[:top_k]} | ({} if sentence is None else {"sentence": sentence})
+        for window, answer in zip(output["windows"], output["answers"], strict=True):
+            result = answer | {"labels": answer["labels"][:top_k]}
             if not output["is_cut"]:
-                return result["labels"] if sentence is None else result
-            results.append(window.place | _prediction(ranked, settings) | result)
+                return result["labels"] if len(result) == 1 else result
+            results.append(window.place | _prediction(answer["labels"], settings) | result)
         return results
 
 

@@ -1,14 +1,14 @@
 """The containers that series to classify come in, and the windows of a long recording."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
-from ..core.grid import on_grid
+from ..core.grid import on_grid, spread
 from ..core.series import Series
 
 
@@ -18,12 +18,32 @@ class Window:
 
     Args:
         values: Of shape `(channels, time)`, with NaN at skipped timestamps.
-        place: Its `start` and `stop` positions, stop excluded, and for a dated series the `start_time` and `end_time`
-            of its first and last point.
+        times: The whole series' timestamps, if it has any.
+        slots: Where each point of the whole series lies among its gaps, if it has timestamps.
+        first: The slot at which the window starts.
     """
 
     values: np.ndarray
-    place: dict[str, Any]
+    times: pd.DatetimeIndex | None
+    slots: np.ndarray | None
+    first: int = 0
+
+    @property
+    def place(self) -> dict[str, Any]:
+        """Where the window lies in the series."""
+        return self.locate(0, self.values.shape[1])
+
+    def locate(self, start: int, stop: int) -> dict[str, Any]:
+        """Where `values[:, start:stop]` lies in the series.
+
+        That is its `start` and `stop` positions, stop excluded, and for a dated series the `start_time` and `end_time`
+        of its first and last point.
+        """
+        start, stop = self.first + start, self.first + stop
+        if self.times is None or self.slots is None:
+            return {"start": start, "stop": stop}
+        start, stop = self.slots.searchsorted([start, stop]).tolist()
+        return {"start": start, "stop": stop, "start_time": self.times[start], "end_time": self.times[stop - 1]}
 
 
 def as_one_or_many(inputs: Any, num_channels: int) -> Any:
@@ -53,25 +73,20 @@ def unnested(series: Any) -> Any:
     return list(series) if _is_nested(series) else series
 
 
-def with_gaps(series: Series) -> np.ndarray:
-    """The `(channels, time)` values, with NaN at skipped timestamps."""
-    return series.values if series.times is None else on_grid(series.times, series.values)
+def as_window(series: Series) -> Window:
+    """The whole series as one window."""
+    if series.times is None:
+        return Window(series.values, None, None)
+    slots = np.flatnonzero(~np.isnan(on_grid(series.times, np.zeros((1, len(series.times))))[0]))
+    return Window(spread(series.values, slots), series.times, slots)
 
 
 def cut_windows(series: Series, length: int, stride: int) -> list[Window]:
     """A window at every `stride` steps, and a last one that ends with the series. Empty ones are left out."""
-    values, positions = with_gaps(series), np.arange(series.values.shape[1])
-    if series.times is not None:  # where each point lies among the gaps
-        positions = np.flatnonzero(~np.isnan(on_grid(series.times, positions[None].astype(float))[0]))
-    last, windows = max(values.shape[1] - length, 0), []
-    for first in (*range(0, last, stride), last):
-        if not np.isnan(part := values[:, first : first + length]).all():
-            start, stop = positions.searchsorted([first, first + length]).tolist()
-            place = {"start": start, "stop": stop}
-            if series.times is not None:
-                place |= {"start_time": series.times[start], "end_time": series.times[stop - 1]}
-            windows.append(Window(part, place))
-    return windows
+    whole = as_window(series)
+    last = max(whole.values.shape[1] - length, 0)
+    parts = ((first, whole.values[:, first : first + length]) for first in (*range(0, last, stride), last))
+    return [replace(whole, values=part, first=first) for first, part in parts if not np.isnan(part).all()]
 
 
 def _is_nested(cells: Any) -> bool:

@@ -3,6 +3,8 @@
 import { Page, fillForm, fillSelect, find, make, onSubmit, readForm, showText, whenChanged } from "./page.js";
 import { drawPlot } from "./plot.js";
 
+const IMPORTANCE = "Each figure is how far the label's log-odds fall when that is hidden. Below 0, it spoke against the label.";
+
 let page;
 let isAdvancing = false;
 
@@ -44,15 +46,17 @@ async function render(view) {
   find("download").disabled = done < total;
   find("zoom-out").disabled = !answers.plot.isZoomed;
   renderTable(answers);
-  if (done < total) advance();
+  renderReasons(answers.reasons);
+  if (isUnfinished(view)) advance();
   await drawPlot(find("plot"), answers.plot, (ends) => page.act("zoom", ends));
 }
 
-/** Asks for more answers until all are there. Other actions get their turns in between. */
+const isUnfinished = ({ answers }) => answers && (answers.done < answers.total || !answers.reasons);
+
+/** Asks for more answers, and the shown one's explanation, until all are there. Other actions get their turns in between. */
 async function advance() {
   if (isAdvancing) return;
   isAdvancing = true;
-  const isUnfinished = ({ answers }) => answers && answers.done < answers.total;
   while (isUnfinished(page.view) && (await page.act("advance")));
   isAdvancing = false;
 }
@@ -71,6 +75,24 @@ function renderSettings({ domains, contextColumns, settings, file }) {
   });
 }
 
+function renderReasons(reasons) {
+  whenChanged(find("reasons"), reasons, (box) => {
+    const hint = make("p", { className: "hint" }, reasons ? reasons.note || IMPORTANCE : "Explaining…");
+    const blocks = (reasons?.labels ?? []).flatMap(({ title, lists }) => [
+      make("h2", {}, title),
+      make("div", { className: "lists" }, ...lists.map(rankedList)),
+    ]);
+    box.replaceChildren(...blocks, hint);
+  });
+}
+
+function rankedList({ title, entries }) {
+  const figure = (importance) => (Math.round(10 * importance) / 10).toFixed(1); // rounded first, for no "-0.0"
+  const item = ([name, importance]) => make("li", {}, name, " ", make("b", {}, figure(importance)));
+  const list = entries.length ? make("ol", {}, ...entries.map(item)) : make("p", {}, "None mattered much by itself.");
+  return make("div", {}, make("h3", {}, title), list);
+}
+
 function renderTable({ header, rows, order, pages, shown, done }) {
   whenChanged(find("header"), header, (row) => {
     const sort = (column) => {
@@ -83,7 +105,7 @@ function renderTable({ header, rows, order, pages, shown, done }) {
     cell.ariaSort = at !== order.column ? null : order.descending ? "descending" : "ascending";
   });
   whenChanged(find("rows"), rows, (body) => body.replaceChildren(...rows.map(tableRow)));
-  rows.forEach((row, at) => (find("rows").children[at].ariaCurrent = row.series === shown));
+  rows.forEach((row, at) => (find("rows").children[at].ariaCurrent = row.row === shown));
   if (document.activeElement !== find("find")) find("find").value = order.find;
   showText(find("no-rows"), done && !rows.length ? `No series or label matches “${order.find}”.` : "");
   find("page-number").textContent = `${order.page + 1} of ${pages}`;
@@ -91,8 +113,8 @@ function renderTable({ header, rows, order, pages, shown, done }) {
   find("next").disabled = order.page === pages - 1;
 }
 
-function tableRow({ series, cells: [first, ...others], scores }) {
+function tableRow({ row, cells: [first, ...others], scores }) {
   const percentages = scores.map((score) => (score === null ? "" : `${(100 * score).toFixed(1)}%`));
   const cells = [make("button", {}, first || "(empty)"), ...others, ...percentages];
-  return make("tr", { onclick: () => page.act("show", { series }) }, ...cells.map((cell) => make("td", {}, cell)));
+  return make("tr", { onclick: () => page.act("show", { row }) }, ...cells.map((cell) => make("td", {}, cell)));
 }

@@ -4,6 +4,10 @@ const COLOURS = ["#1971c2", "#d9480f", "#2f9e44", "#9c36b5", "#f08c00", "#0c8599
 const GRID = "rgba(128, 128, 128, 0.2)";
 const CONFIG = { displayModeBar: false, responsive: true, doubleClick: false, showTips: false, showAxisDragHandles: false };
 const PART_HEIGHT = 84;
+const BANDS = {
+  shaded: { fillcolor: "rgba(250, 176, 5, 0.28)", line: { color: "rgba(250, 176, 5, 0.6)", width: 1 } },
+  framed: { line: { color: "#868e96", width: 1.5, dash: "dot" } },
+};
 
 // Plotly reads some HTML in its texts.
 const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
@@ -40,6 +44,11 @@ function markTrace({ name, firsts, lasts, texts }, color) {
     hoverinfo: "text",
     hovertext: texts.flatMap((text, at) => Array(3).fill(`${stretch(at)}<br>${plain(text)}`)),
   };
+}
+
+function bandShape({ style, ends: [x0, x1], text }) {
+  const label = { text: plain(text), textposition: "top center" };
+  return { type: "rect", layer: "below", x0, x1, yref: "y domain", y0: 0, y1: 1, label, ...BANDS[style] };
 }
 
 function extremes(lines) {
@@ -81,7 +90,8 @@ export async function drawPlot(element, plot, onZoom, colours = {}) {
     yaxis2: { domain: [0.95, 1], range: [-1, 1], visible: false, fixedrange: true },
   };
   const legend = { orientation: "h", x: 0, y: 1, yanchor: "bottom" };
-  await Plotly.react(element, traces, { ...layout(element, plot, 380), ...axes, showlegend: true, legend }, CONFIG);
+  const shapes = plot.bands.map(bandShape);
+  await Plotly.react(element, traces, { ...layout(element, plot, 380), ...axes, shapes, showlegend: true, legend }, CONFIG);
   if (!isNew) return;
   element.on("plotly_doubleclick", () => onZoom({}));
   element.on("plotly_relayout", ({ "xaxis.range[0]": low, "xaxis.range[1]": high }) => {
