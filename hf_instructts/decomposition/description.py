@@ -162,7 +162,8 @@ class Description:
         said = [
             f"{name} of {number(float(f'{size:.2g}'))}" for name, size in sizes.items() if size > self._parts.rounding
         ]
-        return findings | {"noise": f"What is left is {joined(said)}, as standard deviations." if said else ""}
+        measure = "standard deviations" if said[1:] else "a standard deviation"
+        return findings | {"noise": f"What is left is {joined(said)}, as {measure}." if said else ""}
 
     def _trend(self) -> str:
         trend, bends = self._parts.trend, [event.start for event in self.found["trend change"]]

@@ -8,6 +8,7 @@ import numpy as np
 
 from .layout import Layout
 from .separation import FLOOR, SMALLEST_SPIKE, Separation
+from .shocks import no_overshoot
 from .spikes import Event, list_spikes
 from .stretches import find_flats, find_slumps
 from .trend import fill_gaps
@@ -18,10 +19,14 @@ _SURE_REPEATS, _SURE_STRENGTH = 12, 4
 
 
 class Season(NamedTuple):
-    """A cycle of a known period in steps, with its `(time,)` signal and the special days that it includes."""
+    """A cycle of a known period in steps, with its `(time,)` signal and the special days that it includes.
+
+    A cycle that multiplies the level multiplies a spike too. That `swell` counts as part of the spike.
+    """
 
     period: float
     signal: np.ndarray
+    swell: np.ndarray
     feasts: Sequence[str] = ()
 
 
@@ -116,9 +121,15 @@ class Parts:
         return [Event(start, self.length, start, size) for start, size in zip(starts, sizes, strict=True)]
 
     @property
+    def _swell(self) -> np.ndarray | float:
+        return sum(season.swell[self._layout.seen] for season in self._seasons)
+
+    @property
     def _tame_spikes(self) -> np.ndarray:
         signal = np.zeros(self.length)
-        signal[self._layout.seen] = self._seen(self._all.spikes)
+        seen, spikes = self._layout.seen, self._seen(self._all.spikes)
+        spikes = np.where(spikes != 0, spikes + self._swell, 0)
+        signal[seen] = no_overshoot(self._layout.tame[seen], spikes) if self._seasons and spikes.any() else spikes
         return signal
 
     @property
@@ -164,7 +175,9 @@ class Parts:
     @property
     def remainder(self) -> np.ndarray:
         """What is left without trend, cycles, shifts and spikes: wander and noise."""
-        return self._bridged(self._seen(self._all.rest))
+        # Of the search's spikes and the swell, what is no spike in the end belongs here.
+        unclaimed = self._seen(self._all.spikes) + self._swell - self._tame_spikes[self._layout.seen]
+        return self._bridged(self._seen(self._all.rest) + unclaimed)
 
     @property
     def is_noisy(self) -> bool:

@@ -10,22 +10,39 @@ from scipy import fft
 from .changes import NEARBY_LINES, OUTLIER, TINY, calm_changes, first_guess, local_sigma
 from .folds import FEWEST_LINES, Fold
 from .repeats import is_seasonal, smoothed, stands_alone
-from .rows import bridged, centred_mean, count, groups, mean, quantile, sample, zeroed
+from .rows import (
+    bridged,
+    centred_mean,
+    count,
+    groups,
+    in_sigmas,
+    mean,
+    quantile,
+    running_median,
+    sample,
+    spread,
+    zeroed,
+)
 
 # Set on the tuning half of the official pairs (benchmarks/seasons.py), and on simulated series.
 _ROUNDS = 2  # of cutting outliers back and smoothing
 _ECHO = 3.0  # standard deviations, from which a period is worth testing in an undated series
 _UNEVEN = 1.2  # the ratio, beyond three standard errors, from which repeats are taken to differ in strength
+_SPIKE, _SPIKE_WINDOW = 4.0, 7  # standard deviations from the median of so many points
 _POWERS = np.array([1, 0.5, 0])  # the transforms: none, the square root and the logarithm
 
 
 def find_season(values: np.ndarray, fold: Fold) -> np.ndarray:
-    """What the fold's cycle adds to `(rows, time)` values, in their gaps too; zero in a row that has none."""
+    """What the fold's cycle adds to `(rows, time)` values, in their gaps too; zero in a row that has none.
+
+    Returns:
+        Of shape `(2, rows, time)`: the cycle, and its swell: what it adds beyond that by multiplying spikes and dips.
+    """
     size = np.maximum(mean(np.abs(values)), np.finfo(float).tiny)[:, None]
-    values, season = values / size, np.zeros(values.shape)
+    values, season = values / size, np.zeros((2, *values.shape))
     if len(rows := np.flatnonzero(is_seasonal(values, fold))):
         for index, group in groups(_best_power(values[rows], fold)):
-            season[rows[group]] = _amounts(values[rows[group]], fold, _POWERS[index])
+            season[:, rows[group]] = _amounts(values[rows[group]], fold, _POWERS[index])
     return season * size
 
 
@@ -68,9 +85,9 @@ def _best_power(values: np.ndarray, fold: Fold) -> np.ndarray:
 
 
 def _amounts(values: np.ndarray, fold: Fold, power: float) -> np.ndarray:
-    """The cycle, estimated on transformed values, as the amount that it adds to the values themselves."""
+    """The cycle, estimated on transformed values, as the amount that it adds to the values, and its swell."""
     if power == 1:
-        return fold.scatter(_season(values, fold))
+        return np.stack([fold.scatter(_season(values, fold)), np.zeros(values.shape)])
     values = _transformed(values, power)
     cells, observed = _season(values, fold), fold.gather(values)
     season = fold.scatter(cells)
@@ -82,7 +99,16 @@ def _amounts(values: np.ndarray, fold: Fold, power: float) -> np.ndarray:
         variance = _level(cells**2, observed, fold)
         level = centred_mean(bridged(fold.gather(adjusted)), fold.width)
         growth = 1 + variance / np.maximum(level**2, variance / fold.width + TINY)
-    return _restored(adjusted + season, power) - _restored(adjusted, power) * fold.scatter(growth)
+    levels = np.stack([_without_spikes(adjusted), adjusted])
+    calm, whole = _restored(levels + season, power) - _restored(levels, power) * fold.scatter(growth)
+    return np.stack([calm, whole - calm])
+
+
+def _without_spikes(values: np.ndarray) -> np.ndarray:
+    """A cycle grows with the level, and a spike is no level: taking it out would otherwise leave a hole."""
+    usual = running_median(values, _SPIKE_WINDOW)
+    sigma = spread(values - usual)[:, None] / in_sigmas(0.8)
+    return np.where(np.abs(values - usual) > _SPIKE * sigma, usual, values)
 
 
 def _level(cells: np.ndarray, observed: np.ndarray, fold: Fold) -> np.ndarray:

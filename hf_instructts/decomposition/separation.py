@@ -10,6 +10,7 @@ from .cycles import CycleFinder
 from .rows import Packing, extent, mirrored, spread
 from .shaping import modulate, sharpen
 from .shifts import find_shifts
+from .shocks import flanks, worn_off
 from .spikes import find_spikes
 from .trend import find_noise, polynomials_over, roughness
 from .waves import MANY_REPEATS, Cycle, select, store, without
@@ -56,6 +57,7 @@ class Separation:
         """Find `spikes`, `jumps`, and the `smooth` values that they and the cycles leave."""
         if not self._is_settled:
             self._separate()
+            self._reconsider()
             self._settle_trend()
             self._is_settled = True
         return self
@@ -77,6 +79,15 @@ class Separation:
             events = self._find_events(without(values[rows], cycles), rows, np.zeros(len(rows)))
             self.spikes[rows], self.jumps[rows] = events
             rows = rows[np.count_nonzero(self.jumps[rows], 1) != assumed]
+
+    def _reconsider(self) -> None:
+        """Drop the level shifts that do not last, and the spikes that are only the flank of a shift."""
+        rows = np.flatnonzero(self.jumps.any(1))
+        for row, values in zip(rows, without(self._values, self._cycles)[rows] if len(rows) else (), strict=True):
+            seen = np.flatnonzero(~np.isnan(values))
+            values, spikes, jumps = values[seen], self.spikes[row, seen], self.jumps[row, seen]
+            self.jumps[row, seen[worn_off(values - spikes - jumps.cumsum(), jumps)]] = 0
+            self.spikes[row, seen[flanks(values, spikes, jumps)]] = 0
 
     def _calm(self, rows: np.ndarray | slice) -> np.ndarray:
         """The values without their events. In a short series, a spike's size is too unsure, so it leaves a gap."""

@@ -49,10 +49,11 @@ def _calendar_seasons(layouts: list[Layout], channels: dict[int, np.ndarray]) ->
             if fold.has_a_cell_a_day:
                 each, names = zip(*map(Feasts(clocks[batch[0]]).find, rest), strict=True)
                 signals += each
-            signals += find_season(rest - signals, fold)
-            rest -= signals
+            cycles, swells = find_season(rest - signals, fold)
+            signals += cycles
+            rest -= signals + swells
             for row in np.flatnonzero(signals.any(1)):
-                found[batch[row]].append(Season(fold.period, signals[row], names[row]))
+                found[batch[row]].append(Season(fold.period, signals[row], swells[row], names[row]))
     return dict(found)
 
 
@@ -80,10 +81,10 @@ def _missed_seasons(
     for batch in batches(layouts, echoes):
         if fold := plain_fold(*echoes[batch[0]]):
             others = np.array([_beside(found[index], fold) for index in batch])
-            signals = find_season(np.array([layouts[index].tame for index in batch]) - others, fold)
-            for index, signal, other in zip(batch, signals, others, strict=True):
+            signals, swells = find_season(np.array([layouts[index].tame for index in batch]) - others, fold)
+            for index, signal, swell, other in zip(batch, signals, swells, others, strict=True):
                 if np.ptp(signal) > max(_FAINTEST_ECHO * np.ptp(other), 2 * found[index].rounding):
-                    seasons[index] = [Season(fold.period, signal)]
+                    seasons[index] = [Season(fold.period, signal, swell)]
     return seasons
 
 
@@ -121,7 +122,7 @@ def _search(layouts: list[Layout], seasons: dict[int, Sequence[Season]], named: 
             layout = layouts[index]
             values[row, layout.columns] = (layout.tame[layout.seen] - layout.centre) / layout.scale
             for season in seasons[index]:
-                values[row, layout.columns] -= (signal := season.signal[layout.seen] / layout.scale)
+                values[row, layout.columns] -= (signal := (season.signal + season.swell)[layout.seen] / layout.scale)
                 seasonal[row] += signal.var()
         separation = Separation(values, filled, list(periods), seasonal)
         found |= {index: Parts(layouts[index], seasons[index], separation, row) for row, index in enumerate(batch)}

@@ -56,11 +56,16 @@ function extremes(lines) {
   return values.length ? [Math.min(...values), Math.max(...values)] : [0, 0];
 }
 
+/** A tick format that writes everyday numbers in full, as 7,420. */
+function plainOrShort(ticks) {
+  return ticks.every((tick) => Math.abs(tick) < 1e7 && Math.abs(tick) > 1e-4) ? ",.3~r" : ".3~g";
+}
+
 function valueAxis(lines) {
   const [low, high] = extremes(lines);
   const margin = 0.04 * (high - low || Math.abs(high)) || 1;
   const range = [low - margin, high + margin];
-  return { range, fixedrange: true, automargin: true, zeroline: false, gridcolor: GRID, exponentformat: "e" };
+  return { range, fixedrange: true, automargin: true, zeroline: false, gridcolor: GRID, exponentformat: "e", minexponent: 7 };
 }
 
 function layout(element, plot, height) {
@@ -109,7 +114,7 @@ export function drawPanels(element, plot) {
   const traces = plot.lines.map((line, at) => {
     const [top, suffix] = [1 - at / count, at ? at + 1 : ""];
     const domain = [Math.max(top - 1 / count, 0), top - 0.28 / count];
-    panels[`yaxis${suffix}`] = { ...valueAxis([line]), domain, tickvals: extremes([line]), tickformat: ".3~g" };
+    panels[`yaxis${suffix}`] = { ...valueAxis([line]), domain, tickvals: extremes([line]), tickformat: plainOrShort(extremes([line])) };
     const corner = { xref: "paper", yref: "paper", x: 0.01, y: top, xanchor: "left", yanchor: "top" };
     panels.annotations.push({ ...corner, text: plain(line.name), showarrow: false });
     return { ...lineTrace(line, COLOURS[0]), yaxis: `y${suffix}` };

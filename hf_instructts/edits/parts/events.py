@@ -163,7 +163,8 @@ class Spikes(Events):
             work.change[here] -= piece
             if not factors[-1] and abs(event.size) > _HUGE * channel.parts.scale:
                 work.exact.append((here, channel.parts.without_spikes[here]))
-        return self.report(work, events, factors)
+        is_brief = self.width == "wide" and events and brief.issuperset(events)
+        return (self.replace(width="brief") if is_brief else self).report(work, events, factors)
 
     def _assumed(self, work: Work) -> list[Event]:
         """What departs most from its surroundings in each stretch of the place, in the right direction."""
@@ -179,8 +180,7 @@ class Spikes(Events):
 
 
 class Shifts(Events):
-    """Sudden, lasting steps in the level. The level before the first stays, or with `anchor` "end" that after the
-    last."""
+    """Sudden, lasting steps in the level. The first level stays, or with `anchor` "end" the last."""
 
     anchor: Literal["start", "end"] = "start"
 
