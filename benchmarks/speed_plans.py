@@ -10,6 +10,7 @@ from scipy import signal
 from transformers import pipeline
 
 from hf_instructts import edits
+from hf_instructts.core.words import number
 
 REPEATS = 5
 SHORT = 100  # points in each series of the long table
@@ -133,7 +134,7 @@ def rows(options: Namespace) -> list[dict]:
         row = {"Step": f"`{step!r}`", "One series, ms": f"{ours:.1f}", "Times the line": f"{ours / theirs:.1f}"}
         frame = pd.DataFrame({"store": np.arange(count).repeat(SHORT), "date": days, "sales": own})
         ours = milliseconds(edit, frame, plan=step, id_column="store")
-        ratio = f"{milliseconds(by_group, frame, line, method) / ours:.2g}" if method else ""
+        ratio = number(float(f"{milliseconds(by_group, frame, line, method) / ours:.2g}")) if method else ""
         table.append(
             row
             | {"Long table, ms": f"{ours:.0f}", "Times faster than `groupby`": ratio + " (each)" * (method == "each")}

@@ -29,8 +29,7 @@ ALL_COLUMNS = re.compile(r"\b(all|every|each|both) (of )?(the )?columns?\b", re.
 
 
 def find_names(text: str, names: Sequence[str]) -> list[tuple[int, int, int]]:
-    """The start, stop and column of each name in a text. A word that only one name has, "solar" for "solar_kw",
-    will do."""
+    """The start, stop and column of each name in a text. A word of only one name will do, as "solar" of "solar_kw"."""
     words = [set(re.findall(r"[^\W\d_]{3,}", name.lower())) - UNITS.keys() - _EVERYDAY for name in names]
     counts, lower = Counter(word for own in words for word in own), text.lower()
     spellings = [(name, column) for column, name in enumerate(names) if name.strip() and not name.isdigit()]
@@ -122,7 +121,7 @@ def check_unknown_names(
             len(token.kind) > 3
             and token.kind not in known_words
             and token.kind.removesuffix("s") not in known_words
-            and not token.kind.endswith(("ly", "ing", "ed"))
+            and not re.search("(ly|ing|[^e]ed)$", token.kind)
         ) or (token.text.isupper() and len(token.text) > 3)
         is_name = is_rare or token.kind in _QUANTITIES or after == "_"
         is_called = before in ("column", "col") or after in ("column", "col")

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from ...core.errors import Refusal
 from ...core.timeline import Timeline
-from ...edits import AddCycle, AddNoise, AddTrend, Remove, Smooth
+from ...edits import AddCycle, AddNoise, AddTrend, Describe, Remove, Smooth
 from ...edits.nodes import BadField
 from ...edits.operation import Operation, Step
 from ...edits.ops.events import AddEvents
@@ -24,6 +24,8 @@ from .sharing import Parsed, check_stories, columns_of, merge, reading_of
 _ASKING = re.compile(
     r"\?|\b(tell|show|list|find|describe|report|check|say|know|count|summari[sz]e|what|where|how|any)\b"
 )
+_LEAVING = re.compile(r"(and |but )?(leave|ignore|don'?t|do not|without)\b")
+_ON_VALUES = ("gaps.", "values.blank", "values.repair", "transform.", "filter.", "time.", "rescale.")
 
 
 def make_plan(
@@ -56,6 +58,8 @@ def make_plan(
             raise not_sure(text, clause)
         if clause.label == "question" and len(clauses) > 1 and not _ASKING.search(text.lower()):
             raise not_sure(text, clause)  # no detail of a question is read, so a misread remark would be lost
+        if clause.label.startswith(_ON_VALUES) and _LEAVING.match(text.lower()):
+            raise not_sure(text, clause)  # "leave the long gaps empty" names an edit in order to forbid it
         details = DetailReader(instruction, tokens, clause, timeline, names)
         if clause.label != "question":
             details.read()
@@ -133,7 +137,7 @@ def arranged(steps: list[tuple[Step, str]]) -> list[tuple[Step, str]]:
         at = len(result)
         if isinstance(step, Smooth) and has_events_clause:
             step = step.replace(outliers=False)
-        while isinstance(step, PartsOperation) and not isinstance(step, Smooth) and at:
+        while isinstance(step, PartsOperation) and not isinstance(step, Smooth | Describe) and at:
             before = result[at - 1][0]
             adds = isinstance(before, AddEvents | AddNoise | AddCycle | AddTrend) and (
                 isinstance(step, Remove) or before.touches != step.touches

@@ -11,7 +11,7 @@ import pandas as pd
 from ...core.errors import Refusal
 from ...core.masks import edges_of
 from ...core.timeline import DAY, Timeline
-from ...edits import Between, Lasting, RandomPoints, RandomStretch
+from ...edits import Before, Between, Lasting, RandomPoints, RandomStretch
 from ...edits.block import Block
 from ...edits.lengths import rows
 from ...edits.places.base import Place
@@ -30,7 +30,7 @@ _MEANINGFUL = re.compile(
     r"|except(?! that)|excluding|unless|whenever|depending|proportion|"
     r"proportionally|pro.rata|correlated|(?<=volatility )cluster\w+|alternat\w+"
     r"|fat.?tail\w*|heavy.?tail\w*|akima|pchip|quantile|percentile|iqr|harmonics|inflation.adjust\w*|cumulative"
-    r"|thousands|millions|annuali[sz]ed|gradually|ramp\w*|recover\w*|half.?life|permanent\w*|temporar\w+|exponential\w*|randomly)\b"
+    r"|thousands|millions|bps|annuali[sz]ed|gradually|ramp\w*|recover\w*|half.?life|permanent\w*|temporar\w+|exponential\w*|randomly)\b"
 )
 
 
@@ -101,9 +101,10 @@ class Reading:
             found = replace(found, per=None)  # "800 a week", in weekly data
         if found is None or found.unit not in UNITS:
             return found
-        factors = {
-            (conversion(found.unit, own) or (1, 0))[0] if (own := unit_in_name(name)) else 1 for name in self.names
-        }
+        ways = [conversion(found.unit, own) if (own := unit_in_name(name)) else (1, 0) for name in self.names]
+        if None in ways:
+            raise Refusal(f'the column is not measured in anything like "{found.unit}"; give the number in its unit')
+        factors = {way[0] for way in ways if way}
         if len(factors) > 1:
             raise Refusal("its columns have different units; name one")
         factor = factors.pop() if factors else 1
@@ -146,6 +147,8 @@ class Reading:
         )
         if duration is None:
             if choice and choice.count:
+                if self.says(r"blocks?|stretch(es)?|windows?|seconds?|minutes?|hours?") and self.rows_in_a_day > 24:
+                    raise Refusal('say for how long, as in "for 2 hours at a random time"')
                 return RandomPoints(count=choice.count, of=place)
             if phrase and phrase.is_random and not isinstance(place, RandomPoints):
                 raise Refusal('say for how long, or for how many points, as in "for 20 steps at a random time"')
@@ -169,6 +172,8 @@ class Reading:
         """Whether a place says when something of this duration starts, and not just a longer stretch that holds it."""
         if phrase.start or phrase.is_moment:
             return True
+        if isinstance(place, Before) or (isinstance(place, Between) and place.start is None):
+            return False
         return self.longest_stretch(place) <= max(1.1 * rows(duration.length, self.timeline), self.rows_in_a_day)
 
     def onward(self) -> Place | None:

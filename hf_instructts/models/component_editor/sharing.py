@@ -27,6 +27,13 @@ _POINTING = re.compile(
     r"\b(that|those|these|the same) (days?|hours?|weeks?|months?|period|window|stretch|dates|points|values|readings"
     r"|rows|range)\b"
 )
+# Plain words of degree, in case the network passes over one. Those for what is added may be adjectives.
+_DEGREES = {
+    True: dict(
+        small=re.compile(r"\b(small|little|slight|tiny|faint)\b"), large=re.compile(r"\b(big|large|heavy|huge)\b")
+    ),
+    False: dict(small=re.compile(r"\b(slightly|a little|a bit)\b"), large=re.compile(r"\b(far too|a lot|barely)\b")),
+}
 _STUCK = {"stuck", "froze", "frozen", "repeating", "repeated", "flatlined"}
 _NO_VERB = {"COLUMN", "and", ",", ".", "by", "the", "&", ";", "down", "up", ":"}
 
@@ -103,6 +110,9 @@ def reading_of(parsed: list[Parsed], index: int, names: tuple[str, ...]) -> Read
     )
     for marked in details.marked if one.clause.label != "question" else ():
         _add(reading, marked, details)
+    if not (reading.degree or reading.amounts):
+        is_added = reading.action.startswith("add")
+        reading.degree = next((name for name, words in _DEGREES[is_added].items() if words.search(loose)), None)
     pointers = [place.axis for place in reading.places if place.axis.startswith("same")]
     reading.places[:] = [
         place for place in reading.places if place.axis not in pointers and (place.place or place.is_random)
@@ -143,6 +153,13 @@ def _borrow(reading: Reading, one: Parsed, other: Parsed, parsed: list[Parsed], 
         )
         if is_meant and (role not in has or narrows):
             _add(reading, marked, other.details, is_borrowed=role != "place" or not is_story)
+    theirs = {id(value) for marked in other.details.marked for value in marked.values}
+    goes_on = is_story and any(token.kind == "since" for token in other.details.tokens)
+    for index, place in enumerate(reading.places if goes_on else ()):
+        if id(place) in theirs and place.is_moment and not place.start:  # "and it has read high ever since"
+            if place.axis not in ("date", "position"):
+                raise Refusal(f'give the date from which "{other.text}" holds with the edit')
+            reading.places[index] = Phrase(Between(start=place.place), place.axis, start=place.place)
     is_stuck = not _STUCK.isdisjoint(token.kind for token in other.details.tokens)
     if (
         is_referred_to

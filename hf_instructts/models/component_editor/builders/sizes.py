@@ -20,6 +20,8 @@ def sized(reading: Reading, *names: str) -> Quantity | None:
         return None
     if amount.relation in ("above", "below") or amount.reference or amount.unit in ("percentile", "decimals"):
         raise Refusal("it needs one amount, and that is a bound or a level")
+    if amount.relation == "at" and reading.part == "level" and reading.says(r"rate|per|convert\w*|eur\w*|usd|gbp"):
+        raise Refusal('give a rate as a factor, as in "multiply by 0.92"')
     if amount.unit == "bps":
         amount = _basis_points(amount, reading)
     value, is_bare = (
@@ -31,7 +33,7 @@ def sized(reading: Reading, *names: str) -> Quantity | None:
             raise Refusal("it divides by zero")
         return replace(amount, value=1 / value, unit="x", relation="of")
     if is_bare and (
-        reading.says(r"times|\*=?|factor" + "|gain" * (reading.part == "level" and 0 < value < 3 and value % 1 > 0))
+        reading.says(r"times|\*=?|factor" + "|gain" * (reading.part != "trend" and 0 < value < 3 and value % 1 > 0))
         or (reading.says(_SCALING_VERB) and reading.says("by"))
         or reading.says(r"multipl\w+")
     ):
@@ -43,14 +45,14 @@ def sized(reading: Reading, *names: str) -> Quantity | None:
             or (
                 amount.relation != "by"
                 and reading.says(
-                    "(keep|leave|retain|only)( only| just| about)? [\\d.]+|of "
+                    "(keep|leave|retain|only)( only| just| about)? ([\\d.]+|half|an? \\w+ of)|of "
                     "(its|their|normal|what|the (current|original|usual))"
                 )
             )
         )
         if stays and not (reading.courses and reading.action.endswith("up") and value < 100):
             amount = replace(amount, value=value / 100, unit="x", relation="of")
-    if amount.unit == "%" and reading.says("half|third|quarter") and reading.says("should|ought"):
+    if amount.unit == "%" and reading.says(r"(half|third|quarter)( of)? (what|as|the)\b.*\b(should|ought)"):
         amount = replace(amount, value=value / 100, unit="x")
     if (
         amount.unit == "x"

@@ -336,6 +336,9 @@ def read_amounts(tokens: Sequence[Token]) -> list[Quantity]:
         else token
         for token in tokens
     ]
+    for index in range(2, len(words)):
+        if [token.kind for token in words[index - 2 : index + 1]] == ["plus", "or", "minus"]:
+            words[index] = words[index]._replace(kind="±")
     words = renamed([token for token in words if token.kind not in _IDLE], _WORDS)
     # One unknown word right after a number is its unit or its direction, as in "2 GB" and "30% cheaper".
     is_idle = [

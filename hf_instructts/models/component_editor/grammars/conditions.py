@@ -18,7 +18,7 @@ _COMPARISONS = synonyms(
     equal="== equals read",
 )
 CONDITION_WORDS: dict[str, Any] = dict.fromkeys(
-    (COUNTED | UNITS.keys()) - set("m ms w h l g point points pts beat beats".split()), "measure"
+    (COUNTED | UNITS.keys()) - set("m ms w h l g point points pts bar beat beats".split()), "measure"
 )
 CONDITION_WORDS |= {word: ("CMP", name) for word, name in _COMPARISONS.items()}
 CONDITION_WORDS |= {word: ("STAT", name) for word, name in STATISTICS.items() if name in ("mean", "median")}

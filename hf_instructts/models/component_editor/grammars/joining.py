@@ -68,6 +68,8 @@ def since(value: Any) -> Phrase:
     phrase = as_phrase(value)
     if isinstance(phrase.place, Between) and phrase.place.end is None:
         return phrase
+    if phrase.axis == "start":
+        return Phrase(None, "all")
     if phrase.place is None or phrase.covers:
         return phrase
     if isinstance(value, Date) and phrase.axis == "time":

@@ -103,6 +103,8 @@ def place_tokens(tokens: Sequence[Token]) -> list[Token]:
             words[index] = Token("since", "since")
         elif token.text.lower() == "sample" and before == "of":
             words[index] = Token("series", "series")
+        elif token.text.lower() == "bar" and before == "N":  # a pressure, where "bar 5" and "5 bars" are steps
+            words[index] = Token("measure", "measure")
         elif token.kind == "between":
             in_between = True
         elif in_between and token.kind in ("and", "to"):
