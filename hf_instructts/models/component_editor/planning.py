@@ -3,14 +3,16 @@
 import re
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 
 from ...core.errors import Refusal
 from ...core.timeline import Timeline
-from ...edits import AddCycle, AddNoise, AddTrend, Describe, Remove, Smooth
+from ...edits import AddCycle, AddNoise, AddTrend, Change, Describe, Difference, Remove, Smooth
 from ...edits.nodes import BadField
 from ...edits.operation import Operation, Step
 from ...edits.ops.events import AddEvents
 from ...edits.ops.parts import PartsOperation
+from ...edits.ops.timing import Lag
 from ...edits.plans import Plan
 from .builders import build
 from .clauses import Clause
@@ -25,6 +27,7 @@ _ASKING = re.compile(
     r"\?|\b(tell|show|list|find|describe|report|check|say|know|count|summari[sz]e|what|where|how|any)\b"
 )
 _LEAVING = re.compile(r"(and |but )?(leave|ignore|don'?t|do not|without)\b")
+_WONDERING = re.compile(r"(should|must|do) (i|we) ")
 _ON_VALUES = ("gaps.", "values.blank", "values.repair", "transform.", "filter.", "time.", "rescale.")
 
 
@@ -60,6 +63,8 @@ def make_plan(
             raise not_sure(text, clause)  # no detail of a question is read, so a misread remark would be lost
         if clause.label.startswith(_ON_VALUES) and _LEAVING.match(text.lower()):
             raise not_sure(text, clause)  # "leave the long gaps empty" names an edit in order to forbid it
+        if clause.label != "question" and _WONDERING.match(text.lower()):
+            raise not_sure(text, clause)
         details = DetailReader(instruction, tokens, clause, timeline, names)
         if clause.label != "question":
             details.read()
@@ -79,6 +84,7 @@ def make_plan(
     _check_amounts([reading for reading, _ in readings])
     if not (steps := [pair for reading, columns in readings for pair in _steps(reading, columns, names)]):
         raise no_edit(instruction)
+    _check_repeats(steps)
     plan, quotes = zip(*arranged(steps), strict=True)
     return plan, quotes
 
@@ -98,6 +104,14 @@ def _check_words(details: DetailReader, known_words: Container[str], has_columns
     if unknown := [marked for marked in details.marked if marked.role == "unknown"]:
         raise Refusal(f'"{details.quote(unknown[0])}" is more than it can take into account')
     loose = [details.tokens[index] for index in details.loose]
+    words = [token.kind for token in loose if token.kind.isalpha() and token.kind.islower() and len(token.kind) > 3]
+    if (
+        known_words
+        and words[1:]
+        and details.label.startswith("noise.")
+        and not any(word in known_words for word in words)
+    ):
+        raise Refusal(f'none of "{", ".join(words)}" is a word that it knows')  # nonsense reads like a word for noise
     check_unknown_names(loose, details.text, details.names, known_words, has_columns)
     if strays := details.strays():
         raise Refusal(f'it is not clear what "{strays[0].text}" is for')
@@ -110,6 +124,14 @@ def _check_amounts(readings: list[Reading]) -> None:
     if 0 < len(vague) < len(levels):
         with _quoting(vague[0].text, vague[0].label):
             raise Refusal("say by how much")
+
+
+def _check_repeats(steps: list[tuple[Step, str]]) -> None:
+    """The same step from two clauses in a row is likelier a story and its remedy than a wish to have it twice."""
+    for (first, words), (second, others) in pairwise(steps):
+        is_repeat = first == second and words != others and isinstance(first, Lag | Change | Difference)
+        if is_repeat and not re.search(r"\b(again|another|more|twice|then)\b", others.lower()):
+            raise Refusal(f'"{words}" and "{others}" both read as the same edit. Say it once, or say "again".')
 
 
 def _steps(reading: Reading, columns: tuple[int, ...] | None, names: Sequence[str]) -> list[tuple[Step, str]]:

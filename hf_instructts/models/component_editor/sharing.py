@@ -22,6 +22,7 @@ _LISTS = dict(
     course="courses",
 )
 _LOCAL = ("level", "values", "fault", "time", "growth")  # edits that a date in a story is likely to limit
+_FILLING = ("time.copy", "values.repair", "values.set", "values.blank")
 _PRONOUN = re.compile(r"\b(them|those|these|that|there|then)\b")
 _POINTING = re.compile(
     r"\b(that|those|these|the same) (days?|hours?|weeks?|months?|period|window|stretch|dates|points|values|readings"
@@ -122,7 +123,12 @@ def reading_of(parsed: list[Parsed], index: int, names: tuple[str, ...]) -> Read
         sorted(parsed, key=lambda other: abs(other.clause.start - one.clause.start))[1:] if one.is_edit else ()
     ):
         _borrow(reading, one, other, parsed, points_back)
-    if points_back and not reading.places and not reading.sources and (pointers or reading.part in _LOCAL):
+    if (
+        points_back
+        and not reading.places
+        and not reading.sources
+        and (pointers or reading.part in (*_LOCAL, "rescale"))
+    ):
         raise Refusal("say which points are meant, by their dates, steps or values")
     while len(reading.places) > 1:
         reading.places[-2:] = [_joined(*reading.places[-2:])]
@@ -144,9 +150,12 @@ def _borrow(reading: Reading, one: Parsed, other: Parsed, parsed: list[Parsed], 
     is_referred_to = is_story and reading.part in _LOCAL and bool(_PRONOUN.search(one.text.lower()))
     shares_place = is_twin or is_referred_to or (points_back and other.clause.start < one.clause.start)
     has = {role for role, name in _LISTS.items() if getattr(reading, name)} | ({"amount"} if reading.degree else set())
+    own_place = bool(reading.places)
     for marked in other.details.marked:
         role = "amount" if marked.role in ("small", "large") else marked.role
         is_meant = (role == "place" and shares_place) or (marked.shared and (is_story or is_sibling))
+        # "Out of stock for four weeks from 27 February": the place comes with its length.
+        is_meant |= role == "duration" and is_story and not own_place and reading.label in _FILLING
         # "It goes out on Tuesdays; add 8% to those, in 2024 only" has both places.
         narrows = (
             role == "place" and is_referred_to and all(place.axis != marked.values[0].axis for place in reading.places)
