@@ -100,7 +100,8 @@ class Timeline:
             found = own.searchsorted(wanted).clip(None, self.length - 1)
             return np.where(own[found] == wanted, found, -1)
         found = clock.searchsorted(dates, "right") - 1
-        return np.where((dates - clock[found]).total_seconds() < step, found, -1)
+        since = dates.as_unit("us") - clock[found].as_unit("us")  # in nanoseconds, three centuries overflow
+        return np.where(since.total_seconds() < step, found, -1)
 
     def steps(self, count: float, unit: str | None) -> float:
         """The number of steps in `count` units of time; `None` is the step itself."""

@@ -70,7 +70,9 @@ def _bounds(moment: int | str, timeline: Timeline) -> tuple[int, int]:
     if isinstance(moment, str) and not is_length(moment):
         date = parse_date(moment)
         start, stop = timeline.locate(date)
-        if start == stop and isinstance(date, pd.Period):
+        # A date far off lies in no point's period, and may not fit the clock's unit.
+        is_near = timeline.clock[0].year - 1 <= date.year <= timeline.clock[-1].year + 1
+        if start == stop and is_near and isinstance(date, pd.Period):
             (held,) = timeline.holding(pd.DatetimeIndex([date.start_time])).tolist()
             return (held, held + 1) if held >= 0 else (start, stop)
         return start, stop
