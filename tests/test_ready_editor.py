@@ -199,3 +199,7 @@ def test_generation_from_text_alone(edit):
 def test_refusals_name_their_cause(edit, values, instruction, message):
     with pytest.raises(ValueError, match=message):
         edit(values, instruction)
+
+
+def test_the_wander_is_edited_by_the_name_that_describe_gives_it(edit, values):
+    assert edit(values, "Remove the wander")["plan"][0]["part"] == {"kind": "wander"}

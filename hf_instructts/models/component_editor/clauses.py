@@ -79,6 +79,8 @@ def decode_clauses(
                 details.append(Detail(role, start, stop, sharing > 0))
                 margin = min(margin, abs(sharing))
         harmless = _same_effect(label, chosen[max(index - 1, 0) : index] + chosen[index + 1 : index + 2])
+        if label == "trend.remove" and not any(detail.role in ("period", "duration") for detail in details):
+            harmless = harmless | {"filter.highpass"}  # with no cut-off, that too only means the slow movement
         confidence = float(probabilities[index, [name in harmless for name in labels]].sum())
         rival = next(labels[best] for best in np.argsort(-probabilities[index]) if labels[best] not in harmless)
         start, stop = int(words[first, 0]), int(words[last - 1, 1])
