@@ -8,3 +8,8 @@ def is_surely_finite(values: np.ndarray) -> bool:
     flat = values.ravel("K")
     with np.errstate(all="ignore"):
         return bool(np.isfinite(flat @ flat))
+
+
+def multiples(counts: np.ndarray, step: float) -> np.ndarray:
+    """Whole `counts` of a `step`. Dividing gives 0.3 for three tenths, where 3 * 0.1 does not."""
+    return counts / (1 / step) if (1 / step).is_integer() else counts * step

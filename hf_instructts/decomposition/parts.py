@@ -124,7 +124,7 @@ class Parts:
     def _swell(self) -> np.ndarray | float:
         return sum(season.swell[self._layout.seen] for season in self._seasons)
 
-    @property
+    @cached_property
     def _tame_spikes(self) -> np.ndarray:
         signal = np.zeros(self.length)
         seen, spikes = self._layout.seen, self._seen(self._all.spikes)

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from pydantic import model_validator
 
+from ..core.arrays import multiples
 from ..core.errors import Refusal
 from ..core.words import counted, number
 from .block import Block
@@ -170,7 +171,7 @@ def _rounded_together(values: np.ndarray, mask: np.ndarray, multiple: float, edg
         lost = (steps - whole)[:, start:stop]
         ranks = np.argsort(-lost, 1, kind="stable").argsort(1)
         whole[:, start:stop] += ranks < lost.sum(1, keepdims=True).round()
-    return np.where(mask, whole / (1 / multiple) if (1 / multiple).is_integer() else whole * multiple, values)
+    return np.where(mask, multiples(whole, multiple), values)
 
 
 class KeepMean(Constraint):

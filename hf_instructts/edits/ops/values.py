@@ -6,6 +6,7 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from ...core.arrays import multiples
 from ...core.errors import Refusal
 from ...core.words import number
 from ..amounts import Level, SizeOrRange, draw_size, level_of, parse_size, statistic
@@ -119,7 +120,7 @@ class Round(Operation):
             values = _ROUNDINGS[self.direction](
                 steps if self.direction == "nearest" else steps.round(_DIGITS), out=steps
             )
-            values = values / round(1 / step) if (1 / step).is_integer() else values * step  # 3 * 0.1 is not 0.3
+            values = multiples(values, step)
         way = "" if self.direction == "nearest" else f" {self.direction}"
         return Outcome(values, f"Rounded the values{way} to multiples of {number(step)}", multiple=step)
 

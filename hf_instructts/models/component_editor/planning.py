@@ -57,13 +57,7 @@ def make_plan(
         text = instruction[clause.start : clause.stop].strip(" ,;.")
         if clause.label.startswith("other"):
             raise cannot_do(text, clause)
-        if clause.confidence < min_confidence:
-            raise not_sure(text, clause)
-        if clause.label == "question" and len(clauses) > 1 and not _ASKING.search(text.lower()):
-            raise not_sure(text, clause)  # no detail of a question is read, so a misread remark would be lost
-        if clause.label.startswith(_ON_VALUES) and _LEAVING.match(text.lower()):
-            raise not_sure(text, clause)  # "leave the long gaps empty" names an edit in order to forbid it
-        if clause.label != "question" and _WONDERING.match(text.lower()):
+        if clause.confidence < min_confidence or _belies(text.lower(), clause.label, is_alone=len(clauses) == 1):
             raise not_sure(text, clause)
         details = DetailReader(instruction, tokens, clause, timeline, names)
         if clause.label != "question":
@@ -87,6 +81,14 @@ def make_plan(
     _check_repeats(steps)
     plan, quotes = zip(*arranged(steps), strict=True)
     return plan, quotes
+
+
+def _belies(text: str, label: str, is_alone: bool) -> bool:
+    """Whether a clause's wording speaks against its label, however sure the network is."""
+    if label == "question":  # no detail of a question is read, so a misread remark would be lost
+        return not is_alone and not _ASKING.search(text)
+    # "Leave the long gaps empty" names an edit in order to forbid it.
+    return bool(_WONDERING.match(text) or (label.startswith(_ON_VALUES) and _LEAVING.match(text)))
 
 
 @contextmanager

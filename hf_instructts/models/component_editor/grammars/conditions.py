@@ -57,6 +57,10 @@ CONDITION_WORDS |= synonyms(
 _SUBJECT = "UNIT|value|measure|it"
 
 
+def _could_be_a_year(level: Any) -> bool:
+    return 1900 < level < 2100
+
+
 def _values(**fields: Any) -> Phrase:
     return Phrase(Values(**fields), "value")
 
@@ -126,18 +130,18 @@ def condition_rules(names: tuple[str, ...], step: float) -> list[Rule]:
             "over|beyond N|LEVEL|STAT !UNIT|%|to|MONTH|D",
             "V",
             lambda level: (
-                None if isinstance(level, float) and step and 1900 < level < 2100 else compared("above", level)
+                None if isinstance(level, float) and step and _could_be_a_year(level) else compared("above", level)
             ),
         ),
         Rule(
             "but of? stretch? between? N|LEVEL to|and N|LEVEL !UNIT|D",
             "V",
-            lambda low, high: _outside(low, high) if step and not 1900 < low < 2100 else None,
+            lambda low, high: _outside(low, high) if step and not _could_be_a_year(low) else None,
         ),
         Rule(
             "value|COLUMN between|since N|LEVEL to N|LEVEL !UNIT|D",
             "V",
-            lambda low, high: _values(at_least=low, at_most=high) if step and not 1900 < low < 2100 else None,
+            lambda low, high: _values(at_least=low, at_most=high) if step and not _could_be_a_year(low) else None,
         ),
         Rule("between LEVEL|N to LEVEL", "V", lambda low, high: _values(at_least=low, at_most=high)),
         Rule("non to? zeros|N", "V", lambda: Phrase(~Values(equal=(0,)), "value")),
