@@ -17,6 +17,7 @@ from .models.editor.modeling_editor import InstructTSEditor
 from .models.quantizer.configuration_quantizer import InstructTSQuantizerConfig
 from .models.quantizer.modeling_quantizer import InstructTSQuantizer
 from .pipelines.classification import TimeSeriesClassificationPipeline
+from .pipelines.classification_describing import describe_for_prompt
 from .pipelines.describing import describe
 from .pipelines.editing import TimeSeriesEditingPipeline
 
@@ -56,3 +57,4 @@ logging.getLogger("transformers.pipelines").addFilter(
 PIPELINE_REGISTRY.register_pipeline(
     "time-series-classification", pipeline_class=TimeSeriesClassificationPipeline, pt_model=AutoModel
 )
+register_feature(describe_for_prompt, name="describe")

@@ -42,7 +42,7 @@ class DomainArguments:
     )
     features: list[str] | None = field(
         default=None,
-        metadata={"help": "Implicit features for the prompt: statistics, caption, caption:MODEL, FILE.py:FUNCTION."},
+        metadata={"help": "Texts for the prompt: statistics, describe, caption, caption:MODEL, FILE.py:FUNCTION."},
     )
     projector: str = field(default="mlp", metadata={"help": "How codes are embedded.", "choices": ("mlp", "linear")})
     quantizer: str | None = field(default=None, metadata={"help": "A trained quantizer. Without one, one is trained."})

@@ -100,8 +100,8 @@ def function_settings(spec: str) -> dict[str, Any]:
     name = load_function(spec) if ":" in spec else spec
     if name not in _REGISTERED:
         raise Refusal(
-            f"Unknown feature {spec!r}. Use statistics, caption, caption:MODEL, FILE.py:FUNCTION, module:function, or "
-            "the name of a function given to hf_instructts.register_feature."
+            f"Unknown feature {spec!r}. Use statistics, describe, caption, caption:MODEL, FILE.py:FUNCTION, "
+            "module:function, or the name of a function given to hf_instructts.register_feature."
         )
     return {"name": name, "kind": "function", "probe": _REGISTERED[name].probe}
 
