@@ -52,6 +52,17 @@ def _parser() -> argparse.ArgumentParser:
     )  # fmt: skip
     edit.add_argument("--seed", type=int, default=0, help="picks the variant of whatever is random")
     edit.add_argument("--model", help="a trained editor's folder or Hub id (default: the ready editor)")
+    planner = edit.add_argument_group(
+        "a planner",
+        "A chat model writes the plan. It gets the instruction, column names and time range, never values.",
+    )
+    planner.add_argument(
+        "--planner", metavar="ADDRESS_OR_MODEL",
+        help="an OpenAI-compatible address, whose key is read from INSTRUCTTS_PLANNER_KEY; or a chat model's folder "
+        "or Hub id, which is run here",
+    )  # fmt: skip
+    planner.add_argument("--planner-model", metavar="NAME", help="which model to ask for at that address")
+    planner.add_argument("--planner-timeout", type=float, metavar="SECONDS", help="how long to wait for it (120)")
 
     describe = commands.add_parser(
         "describe",

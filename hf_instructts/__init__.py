@@ -20,6 +20,7 @@ from .pipelines.classification import TimeSeriesClassificationPipeline
 from .pipelines.classification_describing import describe_for_prompt
 from .pipelines.describing import describe
 from .pipelines.editing import TimeSeriesEditingPipeline
+from .pipelines.planner.planner import Planner
 
 __all__ = [
     "READY_EDITOR",
@@ -31,6 +32,7 @@ __all__ = [
     "InstructTSEditorConfig",
     "InstructTSQuantizer",
     "InstructTSQuantizerConfig",
+    "Planner",
     "Refusal",
     "TimeSeriesClassificationPipeline",
     "TimeSeriesEditingPipeline",

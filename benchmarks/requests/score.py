@@ -1,9 +1,14 @@
 """How often the ready editor does what requests from users' jobs ask.
 
     python benchmarks/requests/score.py ROUND [ROUND ...] [--model FOLDER] [--show]
+    python benchmarks/requests/score.py ROUND --messages > messages.jsonl
+    python benchmarks/requests/score.py ROUND --plans replies.jsonl
 
 Each line of `round_N.jsonl` has a request, the name of its series, and the pandas that its writer meant. Where
 several results would do, it has the writer's check too. Both are run as code, so score only files that you trust.
+
+`--messages` prints what a planner is sent for each request, as a JSON text on each line, and `--system-prompt` what it
+is told before. `--plans` scores a planner's replies, one on each line in the round's order, with no retry.
 """
 
 import argparse
@@ -20,6 +25,8 @@ from scipy import signal
 from transformers import pipeline
 
 import hf_instructts
+from hf_instructts.pipelines.planner.prompt import Setting, system_prompt, user_message
+from hf_instructts.pipelines.planner.replies import read_reply
 
 TOLERANCE = 0.02  # of the norm of the wanted change
 
@@ -43,20 +50,48 @@ def is_right(case: dict, before: pd.Series | pd.DataFrame, after: pd.Series | pd
     )
 
 
+def lines_of(path: Path) -> list[str]:
+    """A file's lines, without the empty ones."""
+    return [line for line in path.read_text(encoding="utf-8").split("\n") if line.strip()]
+
+
+def setting_of(series: pd.Series | pd.DataFrame) -> Setting:
+    """What a planner learns of a series."""
+    times = series.index if isinstance(series.index, pd.DatetimeIndex) else None
+    return Setting.of(list(pd.DataFrame(series).columns), [(len(series), times)])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rounds", nargs="+", type=int)
+    parser.add_argument("rounds", nargs="*", type=int)
     parser.add_argument("--model", default=hf_instructts.READY_EDITOR)
     parser.add_argument("--show", action="store_true", help="print every miss")
+    parser.add_argument("--plans", type=Path, metavar="FILE", help="score a planner's replies to one round")
+    parser.add_argument("--messages", action="store_true", help="print each request as a planner gets it")
+    parser.add_argument("--system-prompt", action="store_true", help="print a planner's system prompt")
     args = parser.parse_args()
+    if args.system_prompt:
+        print(system_prompt())
+    elif not args.rounds:
+        parser.error("name a round")
     edit, series = pipeline("time-series-editing", model=args.model), job_series() | other_series() | third_series()
     for number in args.rounds:
         counts: Counter[str] = Counter()
-        for line in Path(__file__).with_name(f"round_{number}.jsonl").read_text(encoding="utf-8").splitlines():
-            case = json.loads(line)
+        cases = list(map(json.loads, lines_of(Path(__file__).with_name(f"round_{number}.jsonl"))))
+        if args.messages:
+            for case in cases:
+                print(json.dumps(user_message(case["request"], setting_of(series[case["series"]]))))
+            continue
+        replies = lines_of(args.plans) if args.plans else [None] * len(cases)
+        if len(replies) != len(cases):
+            parser.error(f"round {number} has {len(cases)} requests, and {args.plans} has {len(replies)} replies")
+        for case, reply in zip(cases, replies, strict=True):
             before = series[case["series"]]
             try:
-                result = edit(before, instruction=case["request"])
+                if reply is None:
+                    result = edit(before, instruction=case["request"])
+                else:
+                    result = edit(before, plan=read_reply(reply, setting_of(before)))
                 said = result["applied"]
             except ValueError as refusal:
                 result, said = None, str(refusal)

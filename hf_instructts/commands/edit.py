@@ -1,6 +1,7 @@
 """`instructts edit`: edit columns of a table, and write it back with a picture."""
 
 import json
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,14 +11,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from tqdm import tqdm
+from transformers import Pipeline
 
 from .. import READY_EDITOR
 from ..core.errors import Refusal
 from ..edits import Operation, plans
 from ..evaluation.edit_plot import MAX_PANELS, check_picture, outline, plot_edit
 from ..models.component_editor.columns import ALL_COLUMNS, find_names
+from ..pipelines.editing import checked_instruction
 from ..pipelines.halving import BATCH_SERIES, edit_each
-from ..pipelines.loading import load_pipeline
+from ..pipelines.inputs import dates_of
+from ..pipelines.loading import load_chat_model, load_pipeline
+from ..pipelines.planner.chats import is_address
+from ..pipelines.planner.planner import Planner
+from ..pipelines.planner.prompt import Setting
 from ..tables.file import TableFile
 from ..tables.order import Block, Panel
 from ..tables.roles import Roles
@@ -43,6 +50,9 @@ def run(
     time_column: str | None,
     id_columns: list[str] | None,
     model: str | None,
+    planner: str | None,
+    planner_model: str | None,
+    planner_timeout: float | None,
     device: str | None,
     decimal: str | None,
     day_first: bool | None,
@@ -54,6 +64,10 @@ def run(
     """Run the command. The arguments are its flags; `options` go to the pipeline."""
     if (instruction is None) == (plan is None):
         raise Refusal("Give an instruction or --plan, and not both.")
+    if planner and (plan or model):
+        raise Refusal("--planner writes the plan for an instruction, so it goes with neither --plan nor --model.")
+    if (planner_model or planner_timeout is not None) and not is_address(planner or ""):
+        raise Refusal("--planner-model and --planner-timeout need an address as --planner.")
     source, steps = Path(input), plans.load_plan(plan) if plan else None
     file = TableFile(source, decimal, day_first, encoding, sheet, columns or ())
     target = Path(output) if output else source.with_stem(f"{source.stem}_edited")
@@ -63,12 +77,15 @@ def run(
         columns = plans.columns_of(steps)
     names = list(dict.fromkeys(file.first.find(name) for name in columns or ()))
     table, roles, sample, rows = find_series(file, names, time_column, id_columns)
+    if planner:  # it may know a column by its name in another language
+        names = names or roles.value_columns(sample)
     names = names or _default_columns(sample, roles, instruction or "", reads_names=model is None)
     if span:
         roles.keys(sample)  # reading the dates shows whether the span has the day first
     del sample
 
     editor = load_pipeline(model or READY_EDITOR, device, "time-series-editing")
+    chat = _load_planner(planner, planner_model, planner_timeout, editor) if planner else None
     edit = partial(
         editor,
         instruction=instruction,
@@ -82,8 +99,11 @@ def run(
     with SeriesStream(table, roles, names, rows, nearest_folder(target)) as stream:
         with tqdm(desc="Editing", total=rows, unit=" rows", unit_scale=True, delay=3, leave=False) as bar:
             for keys, values in stream.groups():
-                edited = values.to_numpy(copy=True)
-                for series, results in _edit_group(edit, keys, values):
+                edited, panel = values.to_numpy(copy=True), Panel(keys, values)
+                if chat and steps is None and len(panel):  # one plan for the whole table
+                    steps = chat.plan(checked_instruction(instruction), _setting(names, panel))
+                    edit = partial(edit, instruction=None, plan=steps)
+                for series, results in _edit_group(edit, panel, values):
                     report.add(series, results)
                     if not isinstance(results, Refusal):
                         series.block.put(edited, [result["series"].to_numpy() for result in results])
@@ -172,12 +192,21 @@ class _Report:
             yield f"Took row{'s' * (len(rows) > 1)} {', '.join(rows)} for totals, which are not edited."
 
 
-def _edit_group(
-    edit: Callable, keys: pd.DataFrame, values: pd.DataFrame
-) -> Iterator[tuple[_Series, list[dict] | Refusal]]:
+def _load_planner(name: str, model: str | None, timeout: float | None, editor: Pipeline) -> Planner:
+    if is_address(name):
+        return Planner(name, api_key=os.environ.get("INSTRUCTTS_PLANNER_KEY"), timeout=timeout, model=model)
+    return Planner(load_chat_model(name, editor.device))
+
+
+def _setting(names: list[str], panel: Panel) -> Setting:
+    indexes = [block.index for block in panel.blocks()]
+    return Setting.of(names, [(len(index), dates_of(index)) for index in indexes])
+
+
+def _edit_group(edit: Callable, panel: Panel, values: pd.DataFrame) -> Iterator[tuple[_Series, list[dict] | Refusal]]:
     """Each series that has a value, with what `edit_each` gives for it."""
     has_value = np.r_[values.notna().any(axis=1), False]
-    found = ((key, block) for key, block in Panel(keys, values).items() if has_value[block.readings[0]].any())
+    found = ((key, block) for key, block in panel.items() if has_value[block.readings[0]].any())
     while batch := [_Series(key, block, block.take(values)) for key, block in islice(found, BATCH_SERIES)]:
         yield from zip(batch, edit_each(edit, [series.readings for series in batch]), strict=True)
 

@@ -11,17 +11,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from huggingface_hub import InferenceClient
+from transformers import Pipeline
 
+from ..core.base import InstructTSPreTrainedModel
 from ..core.errors import Refusal, option
 from ..core.series import MAX_VALUES, is_one_series
 from ..core.timeline import Timeline
 from ..core.words import counted
 from ..edits import plan_to_list, read_plan  # from the package, which defines every operation
-from ..edits.apply import apply_plans
+from ..edits.apply import apply_plans, start_values
 from ..edits.plans import Plan
 from ..edits.requests import EditRequest, EditResult
 from .base import SeriesPipeline, is_per_series
 from .inputs import Input, Layout, read_input
+from .planner.planner import Planner
+from .planner.prompt import Setting
 from .repeats import events_by_row, refuse_sums
 
 MAX_INSTRUCTION_CHARACTERS = 2_000
@@ -51,7 +56,22 @@ class TimeSeriesEditingPipeline(SeriesPipeline):
     >>> edit([1, 2, 3, 4, 5], instruction="Remove the trend.")["series"]
     [3.0, 3.0, 3.0, 3.0, 3.0]
     ```
+
+    Args:
+        planner: A chat model that writes the plans, in place of the ready editor's reader: a `text-generation`
+            pipeline, an `InferenceClient`, the address of an OpenAI-compatible server, or a `Planner` of one.
     """
+
+    def __init__(
+        self,
+        model: InstructTSPreTrainedModel,
+        planner: Planner | Pipeline | InferenceClient | str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        if planner is not None and model.config.model_type != "instructts_component_editor":
+            raise Refusal("A planner takes the place of the model's own reading. Give a model or a planner, not both.")
+        self.planner = planner if planner is None or isinstance(planner, Planner) else Planner(planner)
+        super().__init__(model, **kwargs)
 
     def __call__(self, inputs: Any, instruction: Any = None, **kwargs: Any) -> Any:
         """Edit one series or many. With many, any argument may be a list with a value for each.
@@ -129,10 +149,16 @@ class TimeSeriesEditingPipeline(SeriesPipeline):
             requests = [request.for_series(values, times, found.names) for values, times in found.pieces]
             for piece, (values, times) in enumerate(found.pieces) if span is not None else ():
                 requests[piece].span = _positions(span, values.shape[1], times, found.first_rows.get(piece))
-        if (count := example.get("num_return_sequences")) is None:
-            return Example(found, [requests], wants_list=False)
-        if not isinstance(count, Integral) or not 1 <= int(count) <= MAX_SEQUENCES:
+        count = example.get("num_return_sequences")
+        if count is not None and not (isinstance(count, Integral) and 1 <= int(count) <= MAX_SEQUENCES):
             raise Refusal(f"`num_return_sequences` must be a whole number from 1 to {MAX_SEQUENCES:,}, not {count!r}.")
+        if self.planner and request.plan is None:
+            plan = self.planner.plan(request.instruction, _setting(requests))
+            quotes = tuple(map(repr, plan))
+            for one in requests:
+                one.plan, one.quotes = plan, quotes
+        if count is None:
+            return Example(found, [requests], wants_list=False)
         seeds = np.random.SeedSequence(request.seed).generate_state(int(count) - 1).tolist()
         return Example(found, [requests, *([replace(one, seed=seed) for one in requests] for seed in seeds)], True)
 
@@ -170,21 +196,31 @@ class TimeSeriesEditingPipeline(SeriesPipeline):
         return answers if example.wants_list else answers[0]
 
 
-def _checked_request(example: dict) -> EditRequest:
-    instruction, strength, seed = example.get("instruction"), example.get("strength"), example.get("seed", 0)
-    if (plan := example.get("plan")) is None and not (isinstance(instruction, str) and instruction.strip()):
+def checked_instruction(instruction: object) -> str:
+    """The instruction, if it is a text within the limit."""
+    if not (isinstance(instruction, str) and instruction.strip()):
         raise Refusal(f"`instruction` must be a text such as 'Remove the trend.', not {instruction!r}.")
-    if len(instruction or "") > MAX_INSTRUCTION_CHARACTERS:
+    if len(instruction) > MAX_INSTRUCTION_CHARACTERS:
         raise Refusal(
-            f"The instruction has {len(instruction or ''):,} characters; the limit is {MAX_INSTRUCTION_CHARACTERS:,}."
+            f"The instruction has {len(instruction):,} characters; the limit is {MAX_INSTRUCTION_CHARACTERS:,}."
         )
+    return instruction
+
+
+def _checked_request(example: dict) -> EditRequest:
+    plan, strength, seed = example.get("plan"), example.get("strength"), example.get("seed", 0)
+    instruction = checked_instruction(example.get("instruction")) if plan is None else ""
     if strength is not None and not (isinstance(strength, Real) and 0 <= float(strength) < np.inf):
         raise Refusal(f"`strength` must be a number from 0 up, not {strength!r}.")
     if not isinstance(seed, Integral) or int(seed) < 0:
         raise Refusal(f"`seed` must be a whole number from 0 up, not {seed!r}.")
-    return EditRequest(
-        None, instruction or "", None if strength is None else float(strength), seed=int(seed), plan=plan
-    )
+    return EditRequest(None, instruction, None if strength is None else float(strength), seed=int(seed), plan=plan)
+
+
+def _setting(requests: Sequence[EditRequest]) -> Setting:
+    """What a planner learns of the series of one input, which share their plan."""
+    first, axes = requests[0], [(start_values(request).shape[1], request.times) for request in requests]
+    return Setting.of(first.names or [""] * len(start_values(first)), axes, is_blank=first.values is None)
 
 
 def _named_columns(request: EditRequest) -> list[str]:

@@ -91,9 +91,9 @@ class TableInput(Input):
         self._values = read_series(chosen.to_numpy(float, na_value=np.nan).T, copy=False).values  # (channels, rows)
         self._blocks = [] if found.is_plain else list(found.blocks())
         times = frame.index.to_timestamp() if isinstance(frame.index, pd.PeriodIndex) else frame.index
-        self.pieces = [(self._values, _dates(times))] if found.is_plain else []
+        self.pieces = [(self._values, dates_of(times))] if found.is_plain else []
         for block in self._blocks:
-            times = _dates(block.index)
+            times = dates_of(block.index)
             if (first_rows := block.first_rows()) is not None:
                 self.first_rows |= {len(self.pieces) + piece: first_rows for piece in range(len(block.numbers))}
             self.pieces += [(values, times) for values in block.gather(self._values.T).transpose(0, 2, 1)]
@@ -160,5 +160,6 @@ def _is_in_order(index: pd.Index) -> bool:
     return isinstance(index, pd.RangeIndex) and index.start == 0
 
 
-def _dates(index: pd.Index) -> pd.DatetimeIndex | None:
+def dates_of(index: pd.Index) -> pd.DatetimeIndex | None:
+    """An index, if it holds dates."""
     return index if isinstance(index, pd.DatetimeIndex) else None

@@ -7,11 +7,11 @@ import os
 from typing import Any, TypeVar
 
 import torch
-from transformers import AutoModel, Pipeline, pipeline
+from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoModel, AutoModelForCausalLM, Pipeline, pipeline
 
 from ..core.base import InstructTSConfig, InstructTSPreTrainedModel
 from ..core.errors import Refusal
-from ..core.pretrained import cached_folder, check_reachable, load_config
+from ..core.pretrained import cached_folder, check_reachable, load_config, load_model, load_tokenizer
 from ..core.remote_code import task_of
 
 Model = TypeVar("Model", bound=InstructTSPreTrainedModel)
@@ -32,6 +32,14 @@ def load_pipeline(name: str, device: str | None = None, task: str | None = None)
         needed = _KINDS[task] if task else " or ".join(_KINDS.values())
         raise Refusal(f"--model needs {needed}, and {name} is of type {config.model_type!r}.")
     return pipeline(own_task, model=AutoModel.from_pretrained(name, trust_remote_code=False, **hub), device=device)
+
+
+def load_chat_model(name: str, device: torch.device) -> Pipeline:
+    """The `text-generation` pipeline of a folder or Hub id."""
+    if type(config := load_config(name)) not in MODEL_FOR_CAUSAL_LM_MAPPING:
+        raise Refusal(f"--planner needs a chat model, and {name} is of type {config.model_type!r}.")
+    model = load_model(AutoModelForCausalLM, name, dtype=torch.float32 if device.type == "cpu" else "auto")
+    return pipeline("text-generation", model=model, tokenizer=load_tokenizer(name), device=device)
 
 
 def load_checkpoint(name: str, flag: str, model_class: type[Model], **options: Any) -> Model:
