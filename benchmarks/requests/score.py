@@ -25,6 +25,7 @@ from scipy import signal
 from transformers import pipeline
 
 import hf_instructts
+from hf_instructts.core.elapsed import times_of
 from hf_instructts.pipelines.planner.prompt import Setting, system_prompt, user_message
 from hf_instructts.pipelines.planner.replies import read_reply
 
@@ -57,8 +58,7 @@ def lines_of(path: Path) -> list[str]:
 
 def setting_of(series: pd.Series | pd.DataFrame) -> Setting:
     """What a planner learns of a series."""
-    times = series.index if isinstance(series.index, pd.DatetimeIndex) else None
-    return Setting.of(list(pd.DataFrame(series).columns), [(len(series), times)])
+    return Setting.of(list(pd.DataFrame(series).columns), [(len(series), times_of(series.index))])
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import pandas as pd
 from pydantic import Field
 
+from ..core.elapsed import times_of
 from ..core.errors import Refusal
 from ..core.timeline import Timeline
 from ..core.words import number
@@ -130,7 +131,7 @@ class EditVisit(Visit):
         series = self._space.series()
         if series.isna().all():
             raise Refusal("It has no values that can be read.")
-        timeline = Timeline(len(series), series.index if isinstance(series.index, pd.DatetimeIndex) else None)
+        timeline = Timeline(len(series), times_of(series.index))
         description = describe_channel(series.to_numpy(), timeline, str(series.name))
         offered = offers(description, timeline) if writes_plans(self._editor) else {}
         return {

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from ..core.elapsed import times_of
 from ..core.errors import Refusal
 from ..core.timeline import Timeline
 from ..decomposition.description import Description
@@ -98,7 +99,7 @@ def _describe(stream: SeriesStream, batch_size: int) -> Iterator[Described]:
 
 
 def _timeline(column: pd.Series) -> Timeline:
-    return Timeline(len(column), column.index if isinstance(column.index, pd.DatetimeIndex) else None)
+    return Timeline(len(column), times_of(column.index))
 
 
 def _title(key: str, column: pd.Series) -> str:

@@ -14,13 +14,13 @@ from tqdm import tqdm
 from transformers import Pipeline
 
 from .. import READY_EDITOR
+from ..core.elapsed import times_of
 from ..core.errors import Refusal
 from ..edits import Operation, plans
 from ..evaluation.edit_plot import MAX_PANELS, check_picture, outline, plot_edit
 from ..models.component_editor.columns import ALL_COLUMNS, find_names
 from ..pipelines.editing import checked_instruction
 from ..pipelines.halving import BATCH_SERIES, edit_each
-from ..pipelines.inputs import dates_of
 from ..pipelines.loading import load_chat_model, load_pipeline
 from ..pipelines.planner.chats import is_address
 from ..pipelines.planner.planner import Planner
@@ -200,7 +200,7 @@ def _load_planner(name: str, model: str | None, timeout: float | None, editor: P
 
 def _setting(names: list[str], panel: Panel) -> Setting:
     indexes = [block.index for block in panel.blocks()]
-    return Setting.of(names, [(len(index), dates_of(index)) for index in indexes])
+    return Setting.of(names, [(len(index), times_of(index)) for index in indexes])
 
 
 def _edit_group(edit: Callable, panel: Panel, values: pd.DataFrame) -> Iterator[tuple[_Series, list[dict] | Refusal]]:

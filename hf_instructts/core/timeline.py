@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from .elapsed import UNITS, Times, lie_evenly
 from .errors import Refusal
 from .grid import DAY, grid_places, steps_between, usual_step
 
@@ -24,6 +25,7 @@ SECONDS = {
     "decade": 10 * YEAR,
 }
 _PERIOD_CODES = {"minute": "min", "hour": "h", "day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
+_SAME_TIME = 1e-3  # of a step
 _LONGEST_SHARED = 50_000  # comparing longer times would cost more than sharing them saves
 
 
@@ -32,48 +34,67 @@ class Timeline:
 
     Args:
         length: The number of positions.
-        times: The timestamp of each position, in order; `None` for an undated series.
+        axis: The timestamp or the elapsed time of each position, in order; `None` for a series with neither.
+
+    Attributes:
+        times: The axis, if it holds dates.
+        is_elapsed: Whether it holds elapsed times. Then lengths of time have a meaning, and the calendar has none.
     """
 
-    def __init__(self, length: int, times: pd.DatetimeIndex | None = None) -> None:
-        self.length, self.times = length, times
+    def __init__(self, length: int, axis: Times | None = None) -> None:
+        self.length, self.axis, self.is_elapsed = length, axis, isinstance(axis, pd.TimedeltaIndex)
+        self.times = None if self.is_elapsed else axis
         self._names: dict[int, str] = {}
 
     @cached_property
     def clock(self) -> pd.DatetimeIndex:
         """The timestamps as the local clock shows them."""
+        if self.is_elapsed:
+            raise Refusal(f"the series has no dates, but elapsed times {self.describe(0, self.length)}")
         if self.times is None:
             raise Refusal("the series has no dates; give it a DatetimeIndex, or count in steps")
         return self.times.tz_localize(None) if self.times.tz else self.times
 
+    @property
+    def ticks(self) -> Times:
+        """What lengths of time are added to: the local clock, or the elapsed times."""
+        return self.axis if self.is_elapsed else self.clock
+
     @cached_property
     def step(self) -> float:
         """The usual number of seconds from one point to the next. Months and years have their mean length."""
-        times = self.clock if self.times is None else self.times
-        if not (step := usual_step(steps_between(times[:2] if self.is_even else times))):
+        times = self.clock if self.axis is None else self.axis
+        if self.is_elapsed and self.is_even:  # whose single steps may be rounded
+            step = float(steps_between(times[[0, -1]])[0]) / max(self.length - 1, 1)
+        else:
+            step = usual_step(steps_between(times[:2] if self.is_even else times), not self.is_elapsed)
+        if not step:
             raise Refusal("the series has only one timestamp")
         return step
 
     @cached_property
     def slots(self) -> np.ndarray | None:
         """Each point's place on a regular grid, where skipped timestamps leave holes; `None` where there are none."""
-        if self.times is None or self.is_even:
+        if self.axis is None or self.is_even:
             return None
-        slots = grid_places(self.times, skip_weekends=False, snap=True)
+        slots = grid_places(self.axis, skip_weekends=False, snap=True)
         return slots if slots[-1] >= self.length else None
 
     @cached_property
     def is_even(self) -> bool:
         """Whether every point follows the one before it by the same time, as in an undated series."""
-        if self.times is None or isinstance(self.times.freq, pd.offsets.Tick):
+        if self.axis is None or isinstance(self.axis.freq, pd.offsets.Tick):
             return True
-        steps = np.diff(self.times.asi8)
+        if self.is_elapsed:
+            return lie_evenly(self.axis.asi8)
+        steps = np.diff(self.axis.asi8)
         return bool((steps == steps[:1]).all())
 
     @cached_property
     def has_workdays_only(self) -> bool:
         """Whether the series is daily, runs for over a week, and has no Saturday or Sunday."""
-        return not self.is_even and self.step == DAY and self.length > 5 and bool((self.clock.day_of_week < 5).all())
+        is_daily = not self.is_even and not self.is_elapsed and self.step == DAY
+        return is_daily and self.length > 5 and bool((self.clock.day_of_week < 5).all())
 
     @cached_property
     def grid(self) -> np.ndarray:
@@ -83,19 +104,20 @@ class Timeline:
     @cached_property
     def elapsed(self) -> np.ndarray:
         """The seconds from the first point to each."""
-        return np.r_[0, steps_between(self.clock if self.times is None else self.times).cumsum()]
+        return np.r_[0, steps_between(self.clock if self.axis is None else self.axis).cumsum()]
 
     def periods(self, unit: str) -> pd.PeriodIndex:
         """The calendar period, such as the "month", of each point. Weeks start on Monday."""
         return self.clock.to_period(_PERIOD_CODES[unit])
 
-    def holding(self, dates: pd.DatetimeIndex) -> np.ndarray:
+    def holding(self, dates: Times) -> np.ndarray:
         """The position whose period holds each date, or -1 for one in a gap or outside the series.
 
         A weekly, monthly, quarterly or yearly point stands for its calendar period, wherever in that it is dated.
         """
-        clock, step = self.clock, self.step if self.clock[0] != self.clock[-1] else 0
-        if unit := next((unit for unit in ("week", "month", "quarter", "year") if step == SECONDS[unit]), None):
+        clock, step = self.ticks, self.step if self.ticks[0] != self.ticks[-1] else 0
+        units = () if self.is_elapsed else ("week", "month", "quarter", "year")
+        if unit := next((unit for unit in units if step == SECONDS[unit]), None):
             own, wanted = self.periods(unit).asi8, dates.to_period(_PERIOD_CODES[unit]).asi8
             found = own.searchsorted(wanted).clip(None, self.length - 1)
             return np.where(own[found] == wanted, found, -1)
@@ -117,8 +139,25 @@ class Timeline:
             return int((times < first).sum()), int((times <= last).sum())
         return bisect_left(times, first), bisect_right(times, last)
 
+    def locate_elapsed(self, seconds: float, nearest: bool = False) -> tuple[int, int]:
+        """The positions `(start, stop)` with this elapsed time, or the `nearest` one if that is within a step."""
+        step = self.step if self.length > 1 else 0
+        slack = _SAME_TIME * step
+        if nearest and (distances := np.abs(self._seconds - seconds)).min() < step - slack:
+            return int(distances.argmin()), int(distances.argmin()) + 1
+        start, stop = self._seconds.searchsorted(seconds - slack), self._seconds.searchsorted(seconds + slack, "right")
+        return int(start), int(stop)
+
+    @cached_property
+    def _seconds(self) -> np.ndarray:
+        return (self.ticks / pd.Timedelta(1, "s")).to_numpy()
+
     def name(self, position: int) -> str:
-        """A position in words: its date or its step."""
+        """A position in words: its date, its elapsed time or its step."""
+        if self.is_elapsed:
+            size, symbol = UNITS.get(self.ticks.name, UNITS["seconds"])
+            decimals = max(2 - int(np.floor(np.log10(self.step / size))), 0) if self.length > 1 else None
+            return f"{np.format_float_positional(self._seconds[position] / size, decimals, trim='-')} {symbol}"
         if self.times is None:
             return f"step {position}"
         if position not in self._names:  # a batch asks for the same few again and again
@@ -132,7 +171,7 @@ class Timeline:
     def describe_period(self, steps: float) -> str:
         """A period in words: in steps and, on dated input, in the largest unit of time that fits."""
         text = f"{steps:.4g} steps" if steps < 9_999 else f"{steps:,.0f} steps"
-        if self.times is None or self.times.asi8[0] == self.times.asi8[-1]:
+        if self.axis is None or self.axis.asi8[0] == self.axis.asi8[-1]:
             return text
         seconds = steps * self.step
         units = ("year", "week", "day", "hour", "minute", "second")
@@ -146,14 +185,15 @@ class Timelines:
     """Gives series with the same times one `Timeline`, so that what follows from those times is worked out once."""
 
     def __init__(self) -> None:
-        self._by_identity: dict[tuple[int, int], tuple[Timeline, pd.DatetimeIndex | None]] = {}
+        self._by_identity: dict[tuple[int, int], tuple[Timeline, Times | None]] = {}
         self._by_value: dict[tuple, Timeline] = {}
 
-    def get(self, length: int, times: pd.DatetimeIndex | None) -> Timeline:
+    def get(self, length: int, times: Times | None) -> Timeline:
         """The timeline of a series."""
         if (length, id(times)) not in self._by_identity:
             timeline = Timeline(length, times)
             if times is not None and length <= _LONGEST_SHARED:
-                timeline = self._by_value.setdefault((str(times.dtype), times.asi8.tobytes()), timeline)
+                key = str(times.dtype), timeline.is_elapsed and times.name, times.asi8.tobytes()
+                timeline = self._by_value.setdefault(key, timeline)
             self._by_identity[length, id(times)] = timeline, times  # holding the times keeps their id theirs
         return self._by_identity[length, id(times)][0]

@@ -147,7 +147,7 @@ class Description:
     @cached_property
     def _findings(self) -> dict[str, str]:
         values, timeline = self._values, self._timeline
-        span = f" {timeline.describe(0, len(values))}" * (timeline.times is not None)
+        span = f" {timeline.describe(0, len(values))}" * (timeline.axis is not None)
         low, high = number(np.nanmin(values)), number(np.nanmax(values))
         reach = f"always {low}" if np.nanmin(values) == np.nanmax(values) else f"between {low} and {high}"
         findings = {
@@ -186,7 +186,7 @@ class Description:
         repeats = pd.Series(signal[is_seen]).groupby(self._timeline.grid[is_seen] // period)
         swings = (repeats.max() - repeats.min())[repeats.size() > repeats.size().max() / 2]
         text = f"A {self._name(period)} swings by about {_rounded(swings.median())}"
-        if length in _CALENDAR:
+        if length in _CALENDAR and self._timeline.times is not None:
             (_, field, place), dates = _CALENDAR[length], self._timeline.clock[is_seen]
             usual = pd.Series(signal[is_seen]).groupby(getattr(dates, field).to_numpy()).transform("mean")
             high, low = (dates[at].strftime(place) for at in (usual.argmax(), usual.argmin()))

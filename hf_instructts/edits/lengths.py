@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import PlainValidator, WithJsonSchema
 
+from ..core.elapsed import Times
 from ..core.errors import Refusal
 from ..core.timeline import DAY, SECONDS, Timeline
 
@@ -127,12 +128,12 @@ def counts_rows(length: float | str, timeline: Timeline) -> bool:
     return timeline.is_even and span.unit not in _MONTHS_IN
 
 
-def shifted_times(times: pd.DatetimeIndex, length: float | str, sign: int) -> pd.DatetimeIndex:
+def shifted_times(times: Times, length: float | str, sign: int) -> Times:
     """Timestamps moved by a length of time. Months and years are the calendar's."""
     count, unit = parse_length(length)
     months = count * _MONTHS_IN.get(unit, 0)
     try:
-        if months and months.is_integer():
+        if months and months.is_integer() and isinstance(times, pd.DatetimeIndex):
             return times + pd.DateOffset(months=sign * int(months))
         return times + pd.Timedelta(seconds=sign * count * SECONDS[unit])
     except (OverflowError, ValueError):
@@ -147,7 +148,7 @@ def moved(positions: np.ndarray, length: float | str, timeline: Timeline, sign: 
     beyond = positions + sign * max(round(rows(length, timeline)), 1)
     if counts_rows(length, timeline):
         return beyond
-    clock = timeline.clock
+    clock = timeline.ticks
     wanted = shifted_times(clock[np.minimum(positions, timeline.length - 1)], length, sign)
     found = clock.searchsorted(wanted)
     is_inside = (wanted >= clock[0]) & (wanted <= clock[-1]) & (positions < timeline.length)
@@ -161,7 +162,7 @@ def earlier_positions(length: float | str, timeline: Timeline, sign: int = 1) ->
         source = np.arange(timeline.length) - sign * whole_rows(length, timeline)
         return np.where((source >= 0) & (source < timeline.length), source, -1)
     whole_rows(length, timeline)
-    wanted = shifted_times(timeline.clock, length, -sign)
+    wanted = shifted_times(timeline.ticks, length, -sign)
     if timeline.has_workdays_only:  # a day off stands for the working day before it
         return np.where(wanted <= timeline.clock[-1], timeline.clock.searchsorted(wanted, "right") - 1, -1)
     return timeline.holding(wanted)

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from ..core.elapsed import Times
 from .plans import Plan
 
 
@@ -20,7 +20,7 @@ class EditRequest:
         span: Positions `(start, stop)`, stop excluded, outside which nothing may change.
         seed: Picks what is left to chance.
         length: The length to generate; `None` is the editor's default.
-        times: The timestamp of each position, for dated input.
+        times: The timestamp or the elapsed time of each position, if there are any.
         names: The channel names, if any.
         plan: What to do, as steps.
         quotes: For each step, the words of the instruction that it came from.
@@ -32,12 +32,12 @@ class EditRequest:
     span: tuple[int, int] | None = None
     seed: int = 0
     length: int | None = None
-    times: pd.DatetimeIndex | None = None
+    times: Times | None = None
     names: list[str] | None = None
     plan: Plan | None = None
     quotes: tuple[str, ...] = ()
 
-    def for_series(self, values: np.ndarray, times: pd.DatetimeIndex | None, names: list[str] | None) -> "EditRequest":
+    def for_series(self, values: np.ndarray, times: Times | None, names: list[str] | None) -> "EditRequest":
         """The same request for another series. `dataclasses.replace` is several times slower."""
         return EditRequest(
             values, self.instruction, self.strength, self.span, self.seed, None, times, names, self.plan

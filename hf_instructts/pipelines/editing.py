@@ -15,6 +15,7 @@ from huggingface_hub import InferenceClient
 from transformers import Pipeline
 
 from ..core.base import InstructTSPreTrainedModel
+from ..core.elapsed import Times
 from ..core.errors import Refusal, option
 from ..core.series import MAX_VALUES, is_one_series
 from ..core.timeline import Timeline
@@ -319,9 +320,7 @@ def _span() -> str:
     return option("span", "`span`")
 
 
-def _positions(
-    span: Any, length: int, times: pd.DatetimeIndex | None, first_rows: np.ndarray | None
-) -> tuple[int, int]:
+def _positions(span: Any, length: int, times: Times | None, first_rows: np.ndarray | None) -> tuple[int, int]:
     if not isinstance(span, tuple | list) or len(span) != 2:
         raise Refusal(f"`span` must be (start, stop), not {span!r}.")
     first, last = span
@@ -337,7 +336,7 @@ def _positions(
         return int(first_rows.searchsorted(start, "right")) - 1, int(first_rows.searchsorted(stop))
     if any(isinstance(end, Real) for end in span):
         raise Refusal(f"`span` must be two whole positions or two timestamps, not {span!r}.")
-    if times is None:
+    if not isinstance(times, pd.DatetimeIndex):
         raise Refusal(f"{_span()} {span!r} holds timestamps, but the series has no dates. Give positions.")
     timeline = Timeline(length, times)
     start = 0 if first is None else timeline.locate(_moment(first))[0]

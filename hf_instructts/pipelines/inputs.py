@@ -8,6 +8,7 @@ import narwhals.stable.v2 as narwhals
 import numpy as np
 import pandas as pd
 
+from ..core.elapsed import elapsed_unit, times_of
 from ..core.errors import Refusal
 from ..core.series import MAX_VALUES, is_polars, like_column, read_series
 from ..edits.requests import EditResult
@@ -91,9 +92,9 @@ class TableInput(Input):
         self._values = read_series(chosen.to_numpy(float, na_value=np.nan).T, copy=False).values  # (channels, rows)
         self._blocks = [] if found.is_plain else list(found.blocks())
         times = frame.index.to_timestamp() if isinstance(frame.index, pd.PeriodIndex) else frame.index
-        self.pieces = [(self._values, dates_of(times))] if found.is_plain else []
+        self.pieces = [(self._values, times_of(times))] if found.is_plain else []
         for block in self._blocks:
-            times = dates_of(block.index)
+            times = times_of(block.index)
             if (first_rows := block.first_rows()) is not None:
                 self.first_rows |= {len(self.pieces) + piece: first_rows for piece in range(len(block.numbers))}
             self.pieces += [(values, times) for values in block.gather(self._values.T).transpose(0, 2, 1)]
@@ -157,9 +158,4 @@ def _is_in_order(index: pd.Index) -> bool:
     """Whether an index plainly belongs to one series whose rows are in order."""
     if isinstance(index, pd.DatetimeIndex):
         return (index.freq is not None and index.freq.n > 0) or (index.is_monotonic_increasing and index.is_unique)
-    return isinstance(index, pd.RangeIndex) and index.start == 0
-
-
-def dates_of(index: pd.Index) -> pd.DatetimeIndex | None:
-    """An index, if it holds dates."""
-    return index if isinstance(index, pd.DatetimeIndex) else None
+    return isinstance(index, pd.RangeIndex) and index.start == 0 and not elapsed_unit(index.name)

@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 
 import pandas as pd
 
+from ..core.elapsed import elapsed_unit, lie_evenly, times_of
 from ..core.errors import Refusal
 from .cells import Spelling
 from .order import Block, Panel
@@ -82,6 +83,8 @@ def split_frame(
     known = [column for column in numeric if plain_name(column) in wanted]
     if time_column is None:
         time_column = next((level for level in levels if is_dated(table.cells[level].dtype)), None)
+    if time_column is None and not any(map(table.share_of_dates, columns)):
+        time_column = next((level for level in levels if times_of(pd.Index(table.cells[level])) is not None), None)
     # Words such as "Q1" in a column called "date" leave the rows in their own order.
     worded = [name for name in columns if plain_name(name) in DATE_NAMES and table.is_text(name)]
     ignored = [name for name in worded if time_column is None and table.share_of_dates(name) <= 0.5]
@@ -110,12 +113,14 @@ def _is_plain(frame: pd.DataFrame) -> bool:
     if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
         is_stepped = isinstance(index, pd.DatetimeIndex) and index.freq is not None and index.freq.n > 0
         return is_stepped or (index.is_monotonic_increasing and index.is_unique)
+    if (elapsed := times_of(index)) is not None:
+        return index.is_monotonic_increasing and index.is_unique and lie_evenly(elapsed.asi8)
     return index.dtype.kind in "iu" and index.name is None and not _holds_years(index)
 
 
 @lru_cache(2**12)
 def _may_have_role(column: Hashable) -> bool:
-    return may_be_label(column)
+    return may_be_label(column) or bool(elapsed_unit(column))
 
 
 def _holds_years(index: pd.Index) -> bool:

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from ..core.elapsed import lie_evenly
 from ..core.errors import Refusal, option
 from ..core.grid import grid_places
 
@@ -29,7 +30,7 @@ class Block:
 
     Args:
         numbers: Of shape `(readings,)`: the series that each reading belongs to, as a position in `Panel.keys`.
-        index: The timestamps in order, each once, or else the positions.
+        index: The timestamps in order, each once; or elapsed times, named by their unit; or else the positions.
         readings: Of shape `(readings, time)`: the position of each point's row, or -1 for a skipped step. A series has
             one reading, unless a time has several values. Then it has a block of its own, whose second reading has the
             second of them, and so on. Each reading is edited alone, so that a repeat does not shift what follows it.
@@ -97,6 +98,7 @@ class Panel:
         self._times = times = pd.Index(keys["time"]).rename(None) if "time" in keys else None
         self._offsets = keys["offset"].to_numpy() if "offset" in keys else None
         self._is_rank = "is_rank" in keys
+        self._unit = keys["unit"].iloc[0] if "unit" in keys and len(keys) else None
         ids = keys["id"].array
         codes, names = (ids.codes, ids.categories) if isinstance(ids, pd.Categorical) else keys["id"].factorize()
         rows, is_in_place = np.arange(len(keys)), True
@@ -162,10 +164,13 @@ class Panel:
             times = _through_daylight_saving(self._local_times(rows[0]))
         if isinstance(times, pd.DatetimeIndex):
             return Block(np.asarray(numbers), times, rows)
-        if times is not None and not self._is_rank and (slots := grid_places(times))[-1] >= len(slots):
+        may_skip = times is not None and not self._is_rank and not (self._unit and lie_evenly(ticks(times)))
+        if may_skip and (slots := grid_places(times))[-1] >= len(slots):
             rows, packed = np.full((len(rows), slots[-1] + 1), -1), rows
             rows[:, slots] = packed
-        return Block(np.asarray(numbers), pd.RangeIndex(rows.shape[1]), rows)
+            times = np.interp(np.arange(rows.shape[1]), slots, times)
+        index = pd.Index(times, name=self._unit) if self._unit else pd.RangeIndex(rows.shape[1])
+        return Block(np.asarray(numbers), index, rows)
 
     def _untangled(self, number: int) -> Block:
         """A series with missing or repeated times, which the order of its rows in the table helps to place."""

@@ -69,13 +69,16 @@ class Roles:
     def keys(self, table: Table) -> pd.DataFrame:
         """Each row's `id`, as a category of text, and its `time` if it has one.
 
-        A time that was written with a UTC `offset` comes with it. `is_rank` marks one that only orders the rows.
+        A time that was written with a UTC `offset` comes with it. `is_rank` marks one that only orders the rows,
+        and elapsed time has a `unit`.
         """
         keys = pd.DataFrame({"id": read_ids(table, self.ids)}, table.cells.index, copy=False)
         if self.time.read:
             keys["time"] = time = self.time.read(table)
             if isinstance(time.dtype, pd.DatetimeTZDtype) and table.is_text(first := self.time.columns[0]):
                 keys["time"], keys["offset"] = time.dt.tz_convert("UTC"), utc_offsets(table.cells[first])
+            if self.time.unit:
+                keys["unit"] = pd.Categorical.from_codes(np.zeros(len(keys), np.int8), [self.time.unit])
         return keys.assign(is_rank=True) if self.time.is_rank else keys
 
     def value_columns(self, table: Table) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..core.elapsed import elapsed_unit
 from ..core.errors import Refusal
 from .cells import present
 from .rows import COUNTER_NAME, HEAD_ROWS, plain_name
@@ -22,6 +23,8 @@ _KEY = re.compile(r"^(date|time|day|week|month|period)[ _]?(id|key)$")  # as a d
 _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 _UNITS = ("year", "quarter", "month", "week", "day", "hour", "minute")
 _ROW_NUMBERS = ("", "no", "index")
+_SAMPLE_NUMBERS = (*_ROW_NUMBERS, "sample", "step")
+_RISING = 0.9  # of the steps from row to row that move at all
 _CLOCK_TIME = r"(?i)\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?"
 _MONTHS = "january february march april may june july august september october november december".split()
 _NAMED_NUMBERS = {
@@ -49,19 +52,21 @@ class Time:
         read: Gives each row's time, as timestamps or numbers; `None` where the rows' own order stands.
         is_rank: Whether the numbers only order the rows, so that one that is skipped is no gap.
         may_come_round: Whether it is a unit such as the hour of the day, which may start again within one series.
+        unit: That of the numbers, if they are elapsed time.
     """
 
     columns: list[str] = field(default_factory=list)
     read: Callable[[Table], pd.Series] | None = None
     is_rank: bool = False
     may_come_round: bool = False
+    unit: str | None = None
 
 
 def find_time(table: Table, name: str | None, exclude: Sequence[str]) -> Time:
     """The time in the column `name`, or else in any but those to `exclude`.
 
     It is a column of dates (with a column of clock times, if there is one), or columns named year, month and so on, or
-    a numeric column with a name such as "t" or "step".
+    a numeric column with a name such as "t" or "step", or one of elapsed time that rises, such as "seconds".
     """
     candidates = [table.find(name)] if name else [column for column in table.cells.columns if column not in exclude]
     if (column := _column_of_dates(table, candidates)) is not None:
@@ -71,7 +76,14 @@ def find_time(table: Table, name: str | None, exclude: Sequence[str]) -> Time:
         return Time([column], partial(Table.dates, column=column))
     candidates.sort(key=lambda column: not _TIME_NAME.search(plain_name(column)))
     named = [column for column in reversed(candidates) if name or names_a_counter(column)]
-    if counters := {_word(column): column for column in named if _counts(table, column)}:
+    counters = {_word(column): column for column in named if _counts(table, column)}
+    elapsed = next((column for column in candidates if _is_elapsed(table, column, is_named=bool(name))), None)
+    if elapsed is not None and all(word in _SAMPLE_NUMBERS or column == elapsed for word, column in counters.items()):
+        is_typed = table.cells[elapsed].dtype.kind == "m"
+        read = partial(_seconds if is_typed else Table.numbers, column=elapsed)
+        used = list(dict.fromkeys([elapsed, *counters.values()]))
+        return Time(used, read, unit="seconds" if is_typed else elapsed_unit(elapsed))
+    if counters:
         return _counted_time(table, counters, [] if name else candidates)
     for other in candidates:
         if _holds_clock_times(table, other):
@@ -84,6 +96,25 @@ def find_time(table: Table, name: str | None, exclude: Sequence[str]) -> Time:
 def names_a_counter(column: object) -> bool:
     """Whether numbers under this name count time or rows."""
     return bool(COUNTER_NAME.fullmatch(_word(column)))
+
+
+def _is_elapsed(table: Table, column: str, is_named: bool) -> bool:
+    """A column such as "minutes" may as well be a measurement, so it is the time only if it rises beside others."""
+    if table.cells[column].dtype.kind == "m":
+        numbers = _seconds(table, column)
+    elif elapsed_unit(column) and table.share_of_numbers(column) > 0.5:
+        if is_named or names_a_counter(column):
+            return True
+        numbers = table.numbers(column) if table.share_of_numbers(column) == 1 else pd.Series([0])
+    else:
+        return False
+    steps = numbers.dropna().diff()
+    is_rising = (steps > 0).sum() > _RISING * (steps.abs() > 0).sum()
+    return is_named or (is_rising and any(table.share_of_numbers(other) for other in table.cells if other != column))
+
+
+def _seconds(table: Table, column: str) -> pd.Series:
+    return pd.Series(pd.TimedeltaIndex(table.cells[column]) / pd.Timedelta(1, "s"), table.cells.index)
 
 
 def _word(column: object) -> str:

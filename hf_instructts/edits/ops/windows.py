@@ -55,7 +55,7 @@ def without_gaps(
     """
     own: np.ndarray | slice = slice(None)
     if timeline.slots is not None:
-        own = grid_places(timeline.clock if timeline.times is None else timeline.times, snap=True)
+        own = grid_places(timeline.axis, snap=True)
         values = spread(values, own)
     if (missing := np.isnan(values)).any():
         values = values.copy()
@@ -82,7 +82,7 @@ def rolling(values: np.ndarray, name: str, window: float | str, centred: bool, t
     is_timed = not (counts_rows(window, timeline) or timeline.is_even or timeline.step >= SECONDS["month"])
     if is_timed or name == "std":
         size = pd.Timedelta(seconds=span.count * SECONDS[span.unit]) if is_timed else width
-        windows = pd.DataFrame(values.T, timeline.times if is_timed else None).rolling(size, 1, centred)
+        windows = pd.DataFrame(values.T, timeline.axis if is_timed else None).rolling(size, 1, centred)
         return windows.aggregate(name).to_numpy(copy=True).T
     ahead = (width - 1) // 2 if centred else 0
     if name in ("mean", "sum"):

@@ -1,6 +1,7 @@
 """Places that are counted or dated: moments, ranges, and stretches of a given length."""
 
 import datetime
+import re
 from functools import lru_cache
 from numbers import Integral
 from typing import Annotated, Any, Literal
@@ -14,8 +15,10 @@ from ...core.masks import edges_of, mask_of
 from ...core.timeline import DAY, SECONDS, Timeline
 from ..block import Block
 from ..lengths import (
+    NUMBER,
     CalendarUnit,
     Length,
+    Span,
     counts_rows,
     grid_steps,
     in_words,
@@ -46,20 +49,34 @@ def parse_date(text: str) -> pd.Period | pd.Timestamp:
         raise Refusal(f'there is no such date as {text!r}; write it like "2024-03-01"') from None
 
 
+def _offset(moment: str) -> Span | None:
+    """A moment that is written as a length, which here may also be zero or negative; `None` for a date."""
+    if not (match := re.fullmatch(rf"(-?{NUMBER})(.+)", moment)) or not is_length(f"1{match[2]}"):
+        return None
+    if not (count := float(match[1])):
+        return parse_length(f"1{match[2]}")._replace(count=0)
+    span = parse_length(moment.removeprefix("-"))
+    return span._replace(count=-span.count) if count < 0 else span
+
+
 def _moment(value: Any) -> int | str:
+    if isinstance(value, datetime.timedelta):
+        value = f"{value.total_seconds():.15g} seconds"
     if isinstance(value, datetime.date | np.datetime64 | pd.Period):
         value = str(value)
     if isinstance(value, Integral) and not isinstance(value, bool):
         return int(value)
     if not isinstance(value, str):
         raise Refusal(f"expected a position, a date, or a length from the start, not {value!r}")
-    (parse_length if is_length(value) else parse_date)(value)
+    if _offset(value) is None:
+        parse_date(value)
     return value
 
 
 _SCHEMA = {
     "type": ["integer", "string"],
-    "description": 'A position from 0 (negative: from the end), a date such as "2024-03", or a length from the start',
+    "description": 'A position from 0 (negative: from the end), a date such as "2024-03", or a length from the start. '
+    "On elapsed times, a length is a value of those",
 }
 Moment = Annotated[int | str, PlainValidator(_moment), WithJsonSchema(_SCHEMA)]
 
@@ -67,7 +84,10 @@ Moment = Annotated[int | str, PlainValidator(_moment), WithJsonSchema(_SCHEMA)]
 def _bounds(moment: int | str, timeline: Timeline) -> tuple[int, int]:
     """The stretch of a moment. It is empty for a date in a gap or outside the series."""
     length = timeline.length
-    if isinstance(moment, str) and not is_length(moment):
+    span = _offset(moment) if isinstance(moment, str) else None
+    if span and span.is_time and timeline.is_elapsed:
+        return timeline.locate_elapsed(span.count * SECONDS[span.unit])
+    if isinstance(moment, str) and not span:
         date = parse_date(moment)
         start, stop = timeline.locate(date)
         # A date far off lies in no point's period, and may not fit the clock's unit.
@@ -76,9 +96,13 @@ def _bounds(moment: int | str, timeline: Timeline) -> tuple[int, int]:
             (held,) = timeline.holding(pd.DatetimeIndex([date.start_time])).tolist()
             return (held, held + 1) if held >= 0 else (start, stop)
         return start, stop
-    if isinstance(moment, int):
-        position = moment + length * (moment < 0)
-    elif (span := parse_length(moment)).unit == "%":
+    if not span:
+        position = int(moment) + length * (int(moment) < 0)
+    elif span.count < 0:
+        raise Refusal(f"{moment} lies before the series' start")
+    elif not span.count:
+        position = 0
+    elif span.unit == "%":
         position = min(int(span.count / 100 * length), length - 1) if span.count <= 100 else length + 1
     else:
         position = int(moved(np.array([0]), moment, timeline)[0])
@@ -88,13 +112,21 @@ def _bounds(moment: int | str, timeline: Timeline) -> tuple[int, int]:
     return position, min(position + 1, length)
 
 
+def _point_bounds(moment: int | str, timeline: Timeline) -> tuple[int, int]:
+    """As `_bounds`, but an elapsed time between two points stands for the nearer one, unless it lies in a gap."""
+    start, stop = _bounds(moment, timeline)
+    if start == stop and timeline.is_elapsed and isinstance(moment, str) and (span := _offset(moment)):
+        return timeline.locate_elapsed(span.count * SECONDS[span.unit], nearest=True)
+    return start, stop
+
+
 class At(Place):
     """Positions or dates. A date means every point in it, or else the point whose period holds it."""
 
     moments: Several[Moment] = Field(min_length=1)
 
     def locate(self, block: Block) -> Located:
-        bounds = [_bounds(moment, block.timeline) for moment in self.moments]
+        bounds = [_point_bounds(moment, block.timeline) for moment in self.moments]
         for moment, (start, stop) in zip(self.moments, bounds, strict=True):
             if start == stop and 0 < start < block.length:
                 sides = " and ".join(map(block.timeline.name, (start - 1, start)))
@@ -245,8 +277,8 @@ class Portion(Place):
         if span.is_time and self.side != "middle" and not self.skip and not counts_rows(self.length, timeline):
             if self.side == "first":
                 return mask_of(starts, np.minimum(moved(starts, self.length, timeline), stops), timeline.length)
-            end = timeline.clock[stops - 1] + pd.Timedelta(seconds=min(timeline.step, DAY))
-            first = timeline.clock.searchsorted(shifted_times(end, self.length, -1))
+            end = timeline.ticks[stops - 1] + pd.Timedelta(seconds=min(timeline.step, DAY))
+            first = timeline.ticks.searchsorted(shifted_times(end, self.length, -1))
             return mask_of(np.clip(first, starts, stops - 1), stops, timeline.length)
         width = np.maximum(sizes * span.count / 100 if span.unit == "%" else round(rows(self.length, timeline)), 1)
         offsets = {"first": self.skip * width, "last": sizes - (self.skip + 1) * width, "middle": (sizes - width) / 2}

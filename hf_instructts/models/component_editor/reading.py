@@ -189,7 +189,7 @@ class Reading:
     @property
     def is_waveform(self) -> bool:
         """Whether the series is sampled so fast that it must be a signal such as an ECG, and not a rate."""
-        return self.timeline.times is not None and self.timeline.length > 1 and self.timeline.step < _SLOWEST_WAVEFORM
+        return self.timeline.axis is not None and self.timeline.length > 1 and self.timeline.step < _SLOWEST_WAVEFORM
 
     @property
     def rows_in_a_day(self) -> float:

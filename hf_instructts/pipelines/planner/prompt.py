@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
-import pandas as pd
 from pydantic import TypeAdapter
 
+from ...core.elapsed import Times
 from ...core.errors import Refusal
 from ...core.timeline import Timeline, Timelines
 from ...core.words import joined
@@ -82,9 +82,7 @@ class Setting:
     is_blank: bool = False
 
     @classmethod
-    def of(
-        cls, names: Sequence[str], axes: Sequence[tuple[int, pd.DatetimeIndex | None]], is_blank: bool = False
-    ) -> "Setting":
+    def of(cls, names: Sequence[str], axes: Sequence[tuple[int, Times | None]], is_blank: bool = False) -> "Setting":
         """The setting of series with these channels, and each with its length and times."""
         timelines = Timelines()
         return cls(tuple(names), tuple(dict.fromkeys(timelines.get(*axis) for axis in axes)), is_blank)
@@ -96,10 +94,10 @@ class Setting:
     @cached_property
     def whole(self) -> Timeline:
         """An axis with the times of all the series."""
-        dated = [timeline.times for timeline in self.timelines if timeline.times is not None]
-        if len(dated) < 2:
+        axes = [timeline.axis for timeline in self.timelines if timeline.axis is not None]
+        if len(axes) < 2:
             return self.longest
-        times = dated[0].append(dated[1:]).unique().sort_values()
+        times = axes[0].append(axes[1:]).unique().sort_values()
         return Timeline(len(times), times)
 
 
@@ -110,17 +108,17 @@ def user_message(instruction: str, setting: Setting) -> str:
         raise Refusal(f"A planner takes up to {MAX_COLUMNS} columns, and there are {len(names):,}. Name some.")
     columns = json.dumps(names, ensure_ascii=False) if any(names) else f"{len(names)}, unnamed, numbered from 0"
     time = f"{longest.length} points" + " in the longest of several series" * (len(setting.timelines) > 1)
-    if whole.times is None:
+    if whole.axis is None:
         time += ", undated" + ", all 0: build the series from nothing" * setting.is_blank
     else:
-        time += f", {whole.describe(0, whole.length)}"
-        if longest.clock[0] != longest.clock[-1]:
+        time += f", {'elapsed times ' * whole.is_elapsed}{whole.describe(0, whole.length)}"
+        if longest.ticks[0] != longest.ticks[-1]:
             time += f", {_spacing(longest)} apart" + ", working days only" * longest.has_workdays_only
     return f"Columns: {columns}\nTime: {time}\nRequest: {instruction}"
 
 
 def _spacing(timeline: Timeline) -> str:
-    unit = next((unit for unit in reversed(_SPACINGS) if timeline.steps(1, unit) <= 1), _SPACINGS[0])
+    unit = next((unit for unit in reversed(_SPACINGS) if timeline.steps(1, unit) <= 1 + 1e-9), _SPACINGS[0])
     count = 1 / timeline.steps(1, unit)
     return f"{count:g} {unit}{'s' * (count != 1)}"
 

@@ -103,7 +103,7 @@ def position(number: float) -> Phrase | None:
 
 
 def offset(length: Measure) -> Phrase | None:
-    if length.unit == "step" or not length.count:
+    if length.unit == "step" or (not length.count and length.unit in (None, "%")):
         return position(length.count)
     return Phrase(At(moments=(length.length,)), "position", is_moment=True)
 

@@ -51,7 +51,8 @@ from .place_words import SERIES_WORDS
 def place_rules(
     first_year: int, last: Date, step: float, years: float, skips_weekends: bool, names: tuple[str, ...]
 ) -> list[Rule]:
-    """The rules for a series with these years, last date and step in seconds; all 0 if it has no dates."""
+    """The rules for a series with these years, last date and step in seconds; all 0 if it has no dates, but
+    for the step of elapsed times."""
 
     def year(number: float) -> Date | None:
         return (
@@ -78,7 +79,8 @@ def place_rules(
             return Phrase(
                 Hours(start=clock_text(first * 3600), end=clock_text(min(end * 3600 + 3599, DAY))), "time", covers=True
             )
-        if unit == "step" or not step or abs(SECONDS[unit] / step - 1) < 0.01:
+        is_elapsed = step and not first_year and SECONDS.get(unit, DAY) < DAY  # then the times' own values are meant
+        if unit == "step" or not step or (abs(SECONDS[unit] / step - 1) < 0.01 and not is_elapsed):
             ends = [position(number) for number in (first, end) if number is not None]
         elif SECONDS[unit] < DAY:
             ends = [offset(Measure(number, unit)) for number in (first, end) if number is not None]

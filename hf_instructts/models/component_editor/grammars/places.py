@@ -31,6 +31,8 @@ def read_place(tokens: Sequence[Token], timeline: Timeline, names: Sequence[str]
         start, end = timeline.clock[0], timeline.clock[-1]
         first, last, step = start.year, Date(end.year, end.month), timeline.step
         years = (end.timestamp() - start.timestamp()) / YEAR
+    elif timeline.is_elapsed and timeline.length > 1:
+        step = timeline.step
     rules, words = (
         place_rules(first, last, step, years, timeline.has_workdays_only, tuple(names)),
         place_tokens(tokens),
