@@ -39,7 +39,8 @@ def run(tmp_path, monkeypatch):
     """Runs the command with a function of each series' frame for an editor, and gives the output's path."""
 
     def run(source, change=lambda frame: frame + 1, *flags, instruction="Edit it.", to=None):
-        def editor(frames, **_):
+        def editor(rows, **_):
+            frames = [row["series"] for row in rows]
             if short := [position for position, frame in enumerate(frames) if len(frame) < 2]:
                 raise Refusal("It is too short.", short[0])
             return [{"series": change(frame), "applied": "Done Δ.", "plan": None} for frame in frames]

@@ -38,7 +38,7 @@ def calls(edit, classify, monkeypatch):
     calls = []
 
     def editor(frames, **options):
-        calls.append([len(frame) for frame in frames])
+        calls.append([len(row["series"]) for row in frames])
         return edit(frames, **options)
 
     monkeypatch.setattr(edit_command, "load_pipeline", lambda *args, **kwargs: editor)

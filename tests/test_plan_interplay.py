@@ -85,3 +85,56 @@ def test_a_total_is_refused_where_a_time_has_several_values(edit, tmp_path, caps
     with pytest.raises(SystemExit) as stop:
         main(["edit", str(tmp_path / "in.csv"), "--plan", str(tmp_path / "plan.json"), "--dry-run"])
     assert "one value for each time" in f"{stop.value}{capsys.readouterr().err}"
+
+
+@pytest.mark.parametrize(("direction", "march", "total"), [("up", 133, 1204), ("down", 126, 1197)])
+def test_a_kept_total_is_rounded_in_the_direction_asked(edit, direction, march, total):
+    for by in ("27%", "32%"):
+        plan = [e.Change(by, at="2024-03"), e.Round(step=7, direction=direction), e.KeepTotal()]
+        after = edit(MONTHS, plan=plan)["series"]
+        assert (after.iloc[2], after.sum()) == (march, total) and not (after % 7).any()
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        e.Change("-30%"),
+        e.Change("0.5x", shape=e.Fade()),
+        e.Grow("-50%", per=2),
+        e.Rescale("total", 600),
+        e.Set(50),
+        e.Clip(upper=50),
+        e.AddSpikes("40%", "down", at=3),
+        e.AddShifts("40%", "down", at=3),
+    ],
+    ids=lambda step: step.tag,
+)
+def test_strength_takes_no_share_or_level_past_zero(edit, step):
+    unheld = MONTHS + 4 * (edit(MONTHS, plan=step)["series"] - MONTHS)
+    result = edit(MONTHS, plan=step, strength=4)
+    assert unheld.min() < 0 and np.allclose(result["series"], unheld.clip(lower=0))
+    assert f"Held {(unheld < -1e-9).sum()} value" in result["applied"]
+    assert np.allclose(edit(MONTHS, plan=[step, e.AllowNegative()], strength=4)["series"], unheld)
+
+
+def test_strength_keeps_a_negative_sign_and_carries_out_an_amount(edit):
+    assert edit([-10, 0, 10], plan=e.Change("-30%"), strength=4)["series"] == [0, 0, 0]
+    assert edit([-10, 0, 10], plan=e.Change(-3), strength=4)["series"] == [-22, -12, -2]
+    assert edit([10, 20], plan=e.Change("-1x"), strength=2)["series"] == [-30, -60]
+
+
+@pytest.mark.parametrize("kind", ["repeated", "skipped"])
+def test_a_position_counts_rows_as_events_and_spans_do(edit, kind, tmp_path):
+    steps = np.sort(np.r_[0:60, 5, 9]) if kind == "repeated" else np.delete(np.arange(64), [5, 9])
+    table = pd.DataFrame({"t": steps, "x": np.arange(62.0)})
+    result = edit(table, plan=e.Change(100, at=[30, -1]))
+    assert np.flatnonzero(result["series"].x - table.x).tolist() == [30, 61]
+    assert [event["start"] for event in result["events"]] == [30, 61] and "at step 30 " in result["applied"]
+    ranged = edit(table, plan=e.Change(100, where=e.Between(3, 29)))["series"]
+    assert ranged.equals(edit(table, plan=e.Change(100), span=(3, 30))["series"])
+    with pytest.raises(Refusal, match="steps 0 to 61"):
+        edit(table, plan=e.Change(100, at=62))
+    table.to_csv(tmp_path / "in.csv", index=False)
+    e.save_plan(result["plan"], tmp_path / "plan.json")
+    main(["edit", str(tmp_path / "in.csv"), "--plan", str(tmp_path / "plan.json"), "--no-plot"])
+    assert pd.read_csv(tmp_path / "in_edited.csv").equals(result["series"])

@@ -101,8 +101,9 @@ def test_a_plan_may_be_fenced_or_follow_reasoning(planned, form):
         ([CUT[0] | {"columns": ["Umsatz"]}], 'no column "Umsatz"; the columns are sales, price'),
         ([CUT[0] | {"where": {"kind": "values", "above": 1, "column": "Preis"}}], 'no column "Preis"'),
         ([CUT[0] | {"where": "2023-03"}], "runs from 2024-02-20 to 2024-03-10"),
+        (list(EXAMPLES.values())[1], "the plan of an example"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_bad_reply_gets_one_retry_that_shows_the_error(planned, server, reply, error):
     pd.testing.assert_frame_equal(planned(reply, CUT)(FRAME, REQUEST)["series"], WANTED)

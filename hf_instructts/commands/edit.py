@@ -208,7 +208,8 @@ def _edit_group(edit: Callable, panel: Panel, values: pd.DataFrame) -> Iterator[
     has_value = np.r_[values.notna().any(axis=1), False]
     found = ((key, block) for key, block in panel.items() if has_value[block.readings[0]].any())
     while batch := [_Series(key, block, block.take(values)) for key, block in islice(found, BATCH_SERIES)]:
-        yield from zip(batch, edit_each(edit, [series.readings for series in batch]), strict=True)
+        inputs = [[{"series": frame, "block": series.block} for frame in series.readings] for series in batch]
+        yield from zip(batch, edit_each(edit, inputs), strict=True)
 
 
 def _check_outputs(source: Path, target: Path, picture: Path | None, plan: Path | None) -> None:

@@ -1,11 +1,12 @@
 """Time that is counted from some start, as in a recording, and has no calendar."""
 
 import re
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
-Times = pd.DatetimeIndex | pd.TimedeltaIndex
+Times: TypeAlias = pd.DatetimeIndex | pd.TimedeltaIndex
 # Each unit's seconds, and its symbol in messages.
 UNITS = {
     "microseconds": (1e-6, "µs"),

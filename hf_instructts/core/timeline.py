@@ -35,13 +35,16 @@ class Timeline:
     Args:
         length: The number of positions.
         axis: The timestamp or the elapsed time of each position, in order; `None` for a series with neither.
+        first_rows: Of shape `(length + 1,)`: how many of a table's rows come before each point, and in all. `None` if
+            each point is one row.
 
     Attributes:
         times: The axis, if it holds dates.
         is_elapsed: Whether it holds elapsed times. Then lengths of time have a meaning, and the calendar has none.
     """
 
-    def __init__(self, length: int, axis: Times | None = None) -> None:
+    def __init__(self, length: int, axis: Times | None = None, first_rows: np.ndarray | None = None) -> None:
+        self.first_rows, self.rows = first_rows, length if first_rows is None else int(first_rows[-1])
         self.length, self.axis, self.is_elapsed = length, axis, isinstance(axis, pd.TimedeltaIndex)
         self.times = None if self.is_elapsed else axis
         self._names: dict[int, str] = {}
@@ -139,6 +142,10 @@ class Timeline:
             return int((times < first).sum()), int((times <= last).sum())
         return bisect_left(times, first), bisect_right(times, last)
 
+    def point_of(self, row: int) -> int:
+        """The point that holds a row. The row after the last gives the series' length."""
+        return row if self.first_rows is None else int(self.first_rows.searchsorted(row, "right")) - 1
+
     def locate_elapsed(self, seconds: float, nearest: bool = False) -> tuple[int, int]:
         """The positions `(start, stop)` with this elapsed time, or the `nearest` one if that is within a step."""
         step = self.step if self.length > 1 else 0
@@ -159,7 +166,7 @@ class Timeline:
             decimals = max(2 - int(np.floor(np.log10(self.step / size))), 0) if self.length > 1 else None
             return f"{np.format_float_positional(self._seconds[position] / size, decimals, trim='-')} {symbol}"
         if self.times is None:
-            return f"step {position}"
+            return f"step {position if self.first_rows is None else self.first_rows[position]}"
         if position not in self._names:  # a batch asks for the same few again and again
             self._names[position] = str(self.clock[position]).removesuffix(" 00:00:00")
         return self._names[position]
@@ -188,8 +195,11 @@ class Timelines:
         self._by_identity: dict[tuple[int, int], tuple[Timeline, Times | None]] = {}
         self._by_value: dict[tuple, Timeline] = {}
 
-    def get(self, length: int, times: Times | None) -> Timeline:
+    def get(self, length: int, times: Times | None, first_rows: np.ndarray | None = None) -> Timeline:
         """The timeline of a series."""
+        if first_rows is not None:
+            shared = self.get(length, times)
+            return self._by_value.setdefault((shared, first_rows.tobytes()), Timeline(length, times, first_rows))
         if (length, id(times)) not in self._by_identity:
             timeline = Timeline(length, times)
             if times is not None and length <= _LONGEST_SHARED:

@@ -33,9 +33,13 @@ def describe_channel(values: np.ndarray, timeline: Timeline, channel: str | int 
 
 
 class Description:
-    """What the `parts` of one channel show. `channel` is the name or number that its events get."""
+    """What the `parts` of one channel show. `channel` is the name or number that its events get.
 
-    def __init__(self, parts: Parts, channel: str | int = 0) -> None:
+    With the `(time,)` mask `within`, only events that happen there are found.
+    """
+
+    def __init__(self, parts: Parts, channel: str | int = 0, within: np.ndarray | None = None) -> None:
+        self._within = within
         self._parts, self._channel, self._values, self._timeline = parts, channel, parts.values, parts.timeline
         self._cycles = parts.cycles
 
@@ -57,7 +61,7 @@ class Description:
                 is_covered[event.start : event.stop] = True
                 absorbed.update(edges * cancel_out(edges))
         brief, missing = [spike for spike in parts.spikes if not is_covered[spike.position]], np.isnan(self._values)
-        return {
+        found = {
             "level shift": [shift for shift in shifts if shift not in absorbed],
             "trend change": parts.trend_changes,
             "spike": [event for event in brief if event.size > 0],
@@ -67,6 +71,11 @@ class Description:
             "flat stretch": parts.flats,
             "gap": [Event(start, stop, start, np.nan) for start, stop in runs_of(missing)],
         }
+        return {kind: [event for event in events if self._is_within(kind, event)] for kind, events in found.items()}
+
+    def _is_within(self, kind: str, event: Event) -> bool:
+        stop = event.start + 1 if kind in ("level shift", "trend change") else event.stop
+        return self._within is None or bool(self._within[event.start : stop].any())
 
     @cached_property
     def _acyclic(self) -> np.ndarray:

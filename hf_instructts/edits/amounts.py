@@ -42,6 +42,11 @@ def parse_size(size: float | str) -> Amount:
     return Amount(float(match[1]), match[2])
 
 
+def is_factor(size: float | str | tuple) -> bool:
+    """Whether a size, or a range of them, multiplies the values."""
+    return parse_size(size[0] if isinstance(size, tuple) else size).unit in ("%", "x", "dB")
+
+
 def draw_size(size: float | str | tuple, rng: Callable[[], np.random.Generator]) -> Amount:
     """A size, drawn evenly if it is a range. Only then is `rng` called."""
     if not isinstance(size, tuple):

@@ -23,7 +23,7 @@ def apply_plans(requests: Sequence[EditRequest], timelines: Timelines | None = N
     groups: dict[tuple, list] = defaultdict(list)
     for position, request in enumerate(requests):
         values = start_values(request)
-        timeline = timelines.get(values.shape[1], request.times)
+        timeline = timelines.get(values.shape[1], request.times, request.first_rows)
         settings = request.strength, request.span, request.seed, len(values), *(request.names or ())
         groups[id(request.plan), timeline, *settings].append((position, values))
     jobs = [_Job(requests[group[0][0]], [values for _, values in group], key[1]) for key, group in groups.items()]

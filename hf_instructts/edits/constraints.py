@@ -7,11 +7,12 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from pydantic import model_validator
 
-from ..core.arrays import multiples
+from ..core.arrays import multiples, rounded
 from ..core.errors import Refusal
 from ..core.words import counted, number
 from .block import Block
 from .lengths import CalendarUnit, period_starts
+from .nodes import some_of
 from .operation import Outcome, Step
 from .parts.base import AnyPart
 from .places.positions import PlaceOrMoment
@@ -19,6 +20,7 @@ from .words import where_words
 
 _ROUNDS = 100  # of sharing a difference among the values that have not yet met a bound
 _DIGITS = 9  # beyond these, a value's distance from a multiple is rounding error
+_SUM_DIGITS = 4  # the same for a sum of many
 _CLOSE = 1e-12  # of the sum of the sizes
 
 
@@ -29,6 +31,7 @@ class Finish(NamedTuple):
         lower: A number, or an array that broadcasts to `(series, time)`. So is `upper`.
         multiple: What the values were rounded to, where the mask `rounded` is true.
         unrounded: The values before that.
+        direction: Which way they were rounded.
     """
 
     lower: Any = -np.inf
@@ -36,6 +39,7 @@ class Finish(NamedTuple):
     multiple: float | None = None
     rounded: Any = False
     unrounded: np.ndarray | None = None
+    direction: str = "nearest"
 
     def within(self, lower: Any, upper: Any) -> "Finish":
         """The same with these bounds too."""
@@ -46,9 +50,9 @@ class Finish(NamedTuple):
         where = True if reach is None else reach
         if outcome.bounds and is_whole:
             return self.within(np.where(where, outcome.bounds[0], -np.inf), np.where(where, outcome.bounds[1], np.inf))
-        return (
-            self._replace(multiple=outcome.multiple, rounded=where, unrounded=before) if outcome.multiple else Finish()
-        )
+        if not outcome.multiple:
+            return Finish()
+        return self._replace(multiple=outcome.multiple, rounded=where, unrounded=before, direction=outcome.direction)
 
 
 class Constraint(Step):
@@ -91,8 +95,7 @@ class KeepWithin(Constraint):
 
     @model_validator(mode="after")
     def _has_a_bound(self) -> Self:
-        if self.lower is None and self.upper is None:
-            raise Refusal("give `lower`, `upper` or both")
+        some_of(self, "lower", "upper")
         return self
 
     def enforce(self, block: Block, finish: Finish) -> list[str]:
@@ -115,7 +118,8 @@ class KeepTotal(Constraint):
     """Keep the sum, overall or in each calendar period `per`.
 
     The values that the plan did not change make up the difference, in proportion, so that what was asked for stands.
-    Where it changed all of them, all do. If the plan ends by clipping or rounding, that still holds afterwards.
+    Where it changed all of them, all do. If the plan ends by clipping or rounding, that still holds afterwards:
+    after rounding up, the sum is the next multiple up.
     """
 
     turn: ClassVar[int] = 2
@@ -143,6 +147,8 @@ class KeepTotal(Constraint):
         is_positive = ~(block.original < 0).any(1, keepdims=True) & ~(values < 0).any(1, keepdims=True)
         lowest = np.where(is_positive, np.maximum(lower, 0), lower)
         movable = np.where(widen(sums(unchanged * 1.0) > 0), unchanged, free)
+        if finish.multiple:  # what was asked for is rounded as asked, and the others make up for that too
+            values = np.where(free & ~movable & finish.rounded, block.values, values)
         for _ in range(_ROUNDS):
             missing = wanted - sums(values)
             missing[np.abs(missing) <= _CLOSE * (size + sums(np.abs(values)))] = 0
@@ -151,7 +157,9 @@ class KeepTotal(Constraint):
                 if finish.multiple is None:
                     block.values = values
                     return said
-                block.values = _rounded_together(values, free & finish.rounded, finish.multiple, edges)
+                block.values = _rounded_together(
+                    values, free & finish.rounded, finish.multiple, finish.direction, edges
+                )
                 return f"{said} as nearly as that allows, by rounding some values the other way"
             has_room = movable & np.where(widen(missing) > 0, values < upper, values > lowest)
             weights = np.where(has_room, np.where(is_positive, values, 1), 0)
@@ -163,14 +171,16 @@ class KeepTotal(Constraint):
         raise Refusal("the other values cannot make up the difference")
 
 
-def _rounded_together(values: np.ndarray, mask: np.ndarray, multiple: float, edges: np.ndarray) -> np.ndarray:
-    """Round so that each period keeps its sum: down, and then up for the values that lost the most."""
+def _rounded_together(
+    values: np.ndarray, mask: np.ndarray, multiple: float, direction: str, edges: np.ndarray
+) -> np.ndarray:
+    """Round each period's sum in a direction: all values go down, and then those that lost the most go up."""
     steps = np.where(mask, values / multiple, 0).round(_DIGITS)
     whole = np.floor(steps)
     for start, stop in pairwise(edges.tolist()):
         lost = (steps - whole)[:, start:stop]
         ranks = np.argsort(-lost, 1, kind="stable").argsort(1)
-        whole[:, start:stop] += ranks < lost.sum(1, keepdims=True).round()
+        whole[:, start:stop] += ranks < rounded(lost.sum(1, keepdims=True), direction, _SUM_DIGITS)
     return np.where(mask, multiples(whole, multiple), values)
 
 

@@ -125,6 +125,12 @@ def one_of(node: Node, *names: str, required: bool = True) -> None:
         raise Refusal(f"give {'exactly' if required else 'at most'} one of {', '.join(f'`{n}`' for n in names)}")
 
 
+def some_of(node: Node, *names: str) -> None:
+    """Check that at least one of these fields is given."""
+    if all(getattr(node, name) is None for name in names):
+        raise Refusal(f"give {', '.join(f'`{name}`' for name in names)} or {'both' if len(names) == 2 else 'several'}")
+
+
 def _as_tuple(value: Any) -> Any:
     if isinstance(value, np.ndarray | pd.Index | pd.Series):
         if value.dtype == bool:

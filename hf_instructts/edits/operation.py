@@ -36,6 +36,7 @@ class Outcome:
         marks: The events of each series, by row. With none, each stretch that changed is an event.
         bounds: The lower and upper bounds, if it only held the values within those.
         multiple: What all values are multiples of, if it only rounded them.
+        direction: Which way it rounded them.
     """
 
     values: np.ndarray
@@ -43,6 +44,7 @@ class Outcome:
     marks: dict[int, list[Mark]] | None = None
     bounds: tuple[Any, Any] | None = None
     multiple: float | None = None
+    direction: str = "nearest"
 
 
 class Step(Node):
@@ -78,6 +80,7 @@ class Operation(Step):
     - `needs_parts`, `keeps_parts`: whether it reads the series' parts, and whether they still hold afterwards.
     - `moves_values`: whether it only moves values in time, so that the events of earlier steps move with them.
     - `stops_at_zero`: whether it must not take counts and amounts below zero, since no number in it asks for that.
+    - `keeps_sign`: whether it multiplies values or moves them to a level, so that a `strength` above 1 stops at zero.
     """
 
     blends: ClassVar[bool] = True
@@ -118,6 +121,10 @@ class Operation(Step):
 
     @property
     def stops_at_zero(self) -> bool:
+        return False
+
+    @property
+    def keeps_sign(self) -> bool:
         return False
 
     def named_periods(self) -> tuple[float | str, ...]:

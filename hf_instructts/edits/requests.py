@@ -24,6 +24,7 @@ class EditRequest:
         names: The channel names, if any.
         plan: What to do, as steps.
         quotes: For each step, the words of the instruction that it came from.
+        first_rows: As `Timeline` takes them, where points and rows differ.
     """
 
     values: np.ndarray | None
@@ -36,6 +37,7 @@ class EditRequest:
     names: list[str] | None = None
     plan: Plan | None = None
     quotes: tuple[str, ...] = ()
+    first_rows: np.ndarray | None = None
 
     def for_series(self, values: np.ndarray, times: Times | None, names: list[str] | None) -> "EditRequest":
         """The same request for another series. `dataclasses.replace` is several times slower."""

@@ -99,10 +99,13 @@ class Run:
             raise TypeError(
                 f"{type(step).__name__}.apply returned shape {after.shape} for values of shape {before.shape}."
             )
-        strength = block.strength if step.blends else 1.0
+        strength, is_past_zero = block.strength if step.blends else 1.0, None
         if strength != 1 or weights is not None:
             share = strength if weights is None else strength * weights
             blended = before + share * (after - before)
+            if strength > 1 and step.keeps_sign and not self._may_go_negative:
+                is_past_zero = (np.sign(blended) == -np.sign(before)) & (np.sign(blended) != np.sign(after))
+                blended[is_past_zero] = 0
             after = np.where(
                 (share == 1) | (np.isnan(blended) & (share > 0)), after, np.where(share > 0, blended, before)
             )
@@ -118,6 +121,8 @@ class Run:
         if not step.keeps_parts or weights is not None:
             block.forget_parts()
         self._record(step, outcome, place, before, strength)
+        if is_past_zero is not None:
+            self._say_held(is_past_zero if reach is None else is_past_zero & reach, "past")
 
     def _move_events(self, step: Operation, place: Located | None) -> None:
         """Take the step again on the positions themselves, with the same draws, to see where each value goes."""
@@ -161,10 +166,13 @@ class Run:
             is_below[row] &= ends_at_zero(before[row])
         if is_below.any():
             self._correct(np.where(is_below, 0.0, block.values))
-            counts = is_below.sum(1).tolist()
-            self._sentences.append(
-                ([f"Held {counted(n, 'value')} back from going below zero" * bool(n) for n in counts], None)
-            )
+            self._say_held(is_below, "below")
+
+    def _say_held(self, mask: np.ndarray, side: str) -> None:
+        counts = mask.sum(1).tolist()
+        self._sentences.append(
+            ([f"Held {counted(n, 'value')} back from going {side} zero" * bool(n) for n in counts], None)
+        )
 
     def enforce(self, step: Constraint) -> None:
         """Make a constraint hold."""

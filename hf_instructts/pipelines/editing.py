@@ -24,6 +24,7 @@ from ..edits import plan_to_list, read_plan  # from the package, which defines e
 from ..edits.apply import apply_plans, start_values
 from ..edits.plans import Plan
 from ..edits.requests import EditRequest, EditResult
+from ..tables.order import Block
 from .base import SeriesPipeline, is_per_series
 from .inputs import Input, Layout, read_input
 from .planner.planner import Planner
@@ -147,7 +148,11 @@ class TimeSeriesEditingPipeline(SeriesPipeline):
         else:
             ids, time, columns = map(example.get, ("id_column", "time_column", "columns"))
             found = read_input(example["series"], Layout(ids, time, columns, _named_columns(request)))
+            if isinstance(block := example["row"].get("block"), Block) and (rows := block.first_rows()) is not None:
+                found.first_rows = {0: rows}  # the command has laid the rows out already
             requests = [request.for_series(values, times, found.names) for values, times in found.pieces]
+            for piece, rows in found.first_rows.items():
+                requests[piece].first_rows = rows
             for piece, (values, times) in enumerate(found.pieces) if span is not None else ():
                 requests[piece].span = _positions(span, values.shape[1], times, found.first_rows.get(piece))
         count = example.get("num_return_sequences")
@@ -333,7 +338,7 @@ def _positions(span: Any, length: int, times: Times | None, first_rows: np.ndarr
             return start, stop
         if not np.isin([start, stop], first_rows).all():
             raise Refusal(f"{_span()} {tuple(span)} parts rows that have the same time. Take in all or none of them.")
-        return int(first_rows.searchsorted(start, "right")) - 1, int(first_rows.searchsorted(stop))
+        return Timeline(len(first_rows) - 1, None, first_rows).point_of(start), int(first_rows.searchsorted(stop))
     if any(isinstance(end, Real) for end in span):
         raise Refusal(f"`span` must be two whole positions or two timestamps, not {span!r}.")
     if not isinstance(times, pd.DatetimeIndex):

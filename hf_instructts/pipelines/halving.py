@@ -12,7 +12,7 @@ from .repeats import refuse_sums
 BATCH_SERIES = 512
 
 
-def edit_each(edit: Callable, batch: Sequence[list[pd.DataFrame]]) -> Iterator[list[dict] | Refusal]:
+def edit_each(edit: Callable, batch: Sequence[Sequence[pd.DataFrame | dict]]) -> Iterator[list[dict] | Refusal]:
     """For each series, the pipeline's results for its readings, or its refusal, which halving the batch finds."""
     try:
         results = iter(edit([frame for readings in batch for frame in readings]))

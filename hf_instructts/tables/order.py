@@ -168,7 +168,7 @@ class Panel:
         if may_skip and (slots := grid_places(times))[-1] >= len(slots):
             rows, packed = np.full((len(rows), slots[-1] + 1), -1), rows
             rows[:, slots] = packed
-            times = np.interp(np.arange(rows.shape[1]), slots, times)
+            times = np.interp(np.arange(rows.shape[1]), slots, ticks(times))
         index = pd.Index(times, name=self._unit) if self._unit else pd.RangeIndex(rows.shape[1])
         return Block(np.asarray(numbers), index, rows)
 

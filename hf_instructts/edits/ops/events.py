@@ -9,7 +9,7 @@ from pydantic import model_validator
 from ...core.errors import Refusal
 from ...core.masks import edges_of
 from ...core.words import counted
-from ..amounts import Amount, CountOrRange, SizeOrRange, draw_count, draw_size, parse_size
+from ..amounts import Amount, CountOrRange, SizeOrRange, draw_count, draw_size, is_factor, parse_size
 from ..chance import scatter
 from ..channel import distance_to
 from ..lengths import Length, LengthOrRange, drawn_rows, grid_steps, moved, rows
@@ -76,6 +76,10 @@ class AddEvents(SeriesOperation):
     @property
     def stops_at_zero(self) -> bool:
         return self.to is None and isinstance(self.size[0] if isinstance(self.size, tuple) else self.size, str)
+
+    @property
+    def keeps_sign(self) -> bool:
+        return self.to is not None or is_factor(self.size)
 
     def stretches(self, work: Work, free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The start and stop of each event. `free` is where one may fall at random."""

@@ -105,6 +105,10 @@ class Rescale(Affine):
         return self
 
     @property
+    def keeps_sign(self) -> bool:
+        return self.by == "scaling" and self.statistic not in _SPREADS
+
+    @property
     def sums_values(self) -> bool:
         return self.statistic == "total"
 

@@ -152,6 +152,10 @@ class Grow(Operation):
             raise Refusal(f'`rate` is a percentage above -100, such as "5%", not {self.rate!r}')
         return self
 
+    @property
+    def keeps_sign(self) -> bool:
+        return True
+
     def apply(self, block: Block, place: Located | None) -> Outcome:
         timeline = block.timeline
         is_workdays = parse_length(self.per).unit == "day" and timeline.has_workdays_only

@@ -6,18 +6,15 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from ...core.arrays import multiples
+from ...core.arrays import multiples, rounded
 from ...core.errors import Refusal
 from ...core.words import number
-from ..amounts import Level, SizeOrRange, draw_size, level_of, parse_size, statistic
+from ..amounts import Level, SizeOrRange, draw_size, is_factor, level_of, parse_size, statistic
 from ..block import Block
-from ..nodes import one_of
+from ..nodes import one_of, some_of
 from ..operation import Operation, Outcome
 from ..places.base import AnyPlace, Located
 from ..words import each_series
-
-_ROUNDINGS = {"nearest": np.rint, "up": np.ceil, "down": np.floor}
-_DIGITS = 12  # a quotient is trusted to so many decimals, so that 0.3 / 0.1 rounds down to 3
 
 
 class Change(Operation):
@@ -28,6 +25,10 @@ class Change(Operation):
     @property
     def stops_at_zero(self) -> bool:
         return isinstance(self.by, str) and parse_size(self.by).unit == "vague"
+
+    @property
+    def keeps_sign(self) -> bool:
+        return is_factor(self.by)
 
     def apply(self, block: Block, place: Located | None) -> Outcome:
         count = block.count if isinstance(self.by, tuple) else 1
@@ -53,6 +54,10 @@ class Set(Operation):
     to: Level
     of: AnyPlace | None = None
 
+    @property
+    def keeps_sign(self) -> bool:
+        return True
+
     def apply(self, block: Block, place: Located | None) -> Outcome:
         def reference() -> np.ndarray:
             if self.of or place is None:
@@ -75,9 +80,12 @@ class Clip(Operation):
 
     @model_validator(mode="after")
     def _has_a_bound(self) -> Self:
-        if self.lower is None and self.upper is None:
-            raise Refusal("give `lower`, `upper` or both")
+        some_of(self, "lower", "upper")
         return self
+
+    @property
+    def keeps_sign(self) -> bool:
+        return True
 
     def apply(self, block: Block, place: Located | None) -> Outcome:
         bounds = [
@@ -116,13 +124,11 @@ class Round(Operation):
         if self.direction == "nearest" and not self.step:
             values = block.values.round(self.decimals or 0)
         else:
-            steps = block.values / step
-            values = _ROUNDINGS[self.direction](
-                steps if self.direction == "nearest" else steps.round(_DIGITS), out=steps
-            )
-            values = multiples(values, step)
+            values = multiples(rounded(block.values / step, self.direction), step)
         way = "" if self.direction == "nearest" else f" {self.direction}"
-        return Outcome(values, f"Rounded the values{way} to multiples of {number(step)}", multiple=step)
+        return Outcome(
+            values, f"Rounded the values{way} to multiples of {number(step)}", multiple=step, direction=self.direction
+        )
 
 
 class Quantise(Operation):

@@ -97,7 +97,8 @@ def _bounds(moment: int | str, timeline: Timeline) -> tuple[int, int]:
             return (held, held + 1) if held >= 0 else (start, stop)
         return start, stop
     if not span:
-        position = int(moment) + length * (int(moment) < 0)
+        row = int(moment) + timeline.rows * (int(moment) < 0)
+        position = timeline.point_of(row) if 0 <= row <= timeline.rows else -1
     elif span.count < 0:
         raise Refusal(f"{moment} lies before the series' start")
     elif not span.count:
@@ -108,7 +109,7 @@ def _bounds(moment: int | str, timeline: Timeline) -> tuple[int, int]:
         position = int(moved(np.array([0]), moment, timeline)[0])
     if not 0 <= position <= length:  # the length itself may end a range
         hint = f'; a year is written as text, "{moment}"' if timeline.times is not None and moment in _YEARS else ""
-        raise Refusal(f"the series has steps 0 to {length - 1}{hint}")
+        raise Refusal(f"the series has steps 0 to {timeline.rows - 1}{hint}")
     return position, min(position + 1, length)
 
 
@@ -132,7 +133,8 @@ class At(Place):
                 sides = " and ".join(map(block.timeline.name, (start - 1, start)))
                 raise Refusal(f"{moment} falls in the gap between {sides}")
             if start == stop:
-                raise Refusal(f"the series has steps 0 to {start - 1}") if moment == start else nowhere(block)
+                last = block.timeline.rows - 1
+                raise Refusal(f"the series has steps 0 to {last}") if moment == last + 1 else nowhere(block)
         starts, stops = np.array(bounds).T
         points = sorted(set(starts.tolist())) if (stops - starts == 1).all() else []
         return Located(mask_of(starts, stops, block.length), tuple(points))

@@ -15,7 +15,7 @@ _EVERYDAY = set(
 )
 _NOT_AFTER = set("too very as is are so it keep a an reads looks way that".split())
 # Things that are measured. They are known words, yet beside several columns they can only mean one of those.
-_QUANTITIES = set(
+QUANTITIES = set(
     "sales revenue temperature temp price demand load pressure humidity traffic voltage cpu memory latency "
     "visits orders rainfall rain wind cost costs profit glucose power usage volume income inventory "
     "consumption generation".split()
@@ -123,13 +123,13 @@ def check_unknown_names(
             and token.kind.removesuffix("s") not in known_words
             and not re.search("(ly|ing|[^e]ed)$", token.kind)
         ) or (token.text.isupper() and len(token.text) > 3)
-        is_name = is_rare or token.kind in _QUANTITIES or after == "_"
+        is_name = is_rare or token.kind in QUANTITIES or after == "_"
         is_called = before in ("column", "col") or after in ("column", "col")
         is_listed = before == "and" and index > 1 and tokens[index - 2].kind == "COLUMN"
         is_object = (
             not has_own
             and (
-                token.kind in _QUANTITIES
+                token.kind in QUANTITIES
                 or after == "_"
                 or token.text[0].isupper()
                 or after in ("", ".", ",", "only", "by")

@@ -8,9 +8,9 @@ from transformers import Pipeline
 
 from ...core.caches import Memo
 from ...core.errors import Refusal
-from ...edits.plans import Plan
+from ...edits.plans import Plan, read_plan
 from .chats import Chat, ClientChat, PipelineChat, ServerChat, excerpt, is_address
-from .prompt import Setting, system_prompt, user_message
+from .prompt import EXAMPLES, Setting, system_prompt, user_message
 from .replies import Declined, read_reply
 
 DEFAULT_TIMEOUT = 120.0  # seconds
@@ -72,7 +72,7 @@ class Planner:
         for _ in range(2):
             reply = self._chat(messages)
             try:
-                return read_reply(reply, setting)
+                return _not_copied(read_reply(reply, setting), request)
             except Declined as refusal:
                 return refusal.reason
             except Refusal as refusal:
@@ -80,3 +80,11 @@ class Planner:
             retry = _RETRY.format(error=error)
             messages = [*messages, {"role": "assistant", "content": reply}, {"role": "user", "content": retry}]
         return f"The planner wrote no valid plan in two tries. {excerpt(error)} Its last reply: {excerpt(reply)}"
+
+
+def _not_copied(plan: Plan, request: str) -> Plan:
+    """A small model that is at a loss repeats an example, which is a valid plan."""
+    for example, answer in EXAMPLES.items():
+        if isinstance(answer, list) and plan == read_plan(answer) and example not in request:
+            raise Refusal("That is the plan of an example, and not one for this request.")
+    return plan

@@ -5,6 +5,7 @@ from ..reading import Reading
 from .additions import add_cycle  # noqa: F401  (importing a module registers its builders)
 from .levels import change_level  # noqa: F401
 from .parts import resize_part  # noqa: F401
+from .questions import ask  # noqa: F401
 from .registry import BUILDERS, EXAMPLES
 from .rescaling import rescale  # noqa: F401
 from .signals import roll  # noqa: F401

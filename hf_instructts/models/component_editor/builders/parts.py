@@ -1,4 +1,4 @@
-"""Edits of the parts that a series has, what is to be kept, and questions."""
+"""Edits of the parts that a series has, and what is to be kept."""
 
 import re
 from dataclasses import replace
@@ -9,7 +9,6 @@ from ....edits import (
     AllowNegative,
     Baseline,
     BendTrend,
-    Describe,
     HighPass,
     Isolate,
     Keep,
@@ -65,17 +64,6 @@ _NOUNS = dict(
     trough="troughs",
     swing="swings",
 )
-_OUTLIERS = r"outliers?|anomal\w+|glitch\w*|unusual|weird"
-_TOPICS: dict[Any, str] = {
-    "trend": r"trend\w*|grow\w*|slope|drift\w*|rising|falling",
-    "seasonality": r"season\w*|cycl\w+|period\w*|weekly|daily|yearly",
-    "level shifts": r"shifts?|steps?|jumps?|change.?points?|breaks?|regimes?",
-    "spikes": f"spikes?|surges?|{_OUTLIERS}",
-    "dips": f"dips?|slumps?|drops?|{_OUTLIERS}",
-    "flat stretches": r"stuck|flat\w*|frozen",
-    "gaps": r"gaps?|missing|nans?",
-    "noise": r"nois\w+|volatil\w+|variab\w+",
-}
 _WIDE = r"slumps?|surges?|decelerations?|humps?|downturns?"
 _ONE_EVENT = r"(?:the|that|this)(?: \w+){0,3} (?:spike|dip|drop|outlier|slump|surge|peak|trough|bump|glitch|anomaly)"
 _ECG = re.compile(r"(?<![a-z])(ecg|ekg|qrs|lead|mv)(?![a-z])")
@@ -373,9 +361,3 @@ def bound_at_zero(reading: Reading) -> Step:
     reading.take(reading.amounts, lambda amount: amount.value == 0)
     reading.take(reading.places, lambda phrase: phrase.axis == "value")
     return KeepWithin(lower=0) if reading.action == "nonnegative" else AllowNegative()
-
-
-@builds({"question": "Are there any outliers?"})
-def ask(reading: Reading) -> Step:
-    reading.loose = ""
-    return Describe(about=tuple(topic for topic, words in _TOPICS.items() if reading.says(words)))
