@@ -34,6 +34,11 @@ class Layout:
         self.width, self.filled = _padded(int(self.columns[-1]) + 1), _padded(len(self.seen))
         self.centre, self.scale, self.tame = 0.0, 1.0, values
 
+    @property
+    def zero(self) -> float:
+        """Where zero lies in the units of a search, if all values are positive; else minus infinity."""
+        return -self.centre / self.scale if np.fmin.reduce(self.values) > 0 else -np.inf
+
 
 def lay_out(channels: Sequence[np.ndarray], timelines: Sequence[Timeline]) -> list[Layout]:
     """The layout of each channel."""

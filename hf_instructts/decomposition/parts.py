@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..core.masks import mask_of
 from .layout import Layout
 from .separation import FLOOR, SMALLEST_SPIKE, Separation
 from .shocks import no_overshoot
 from .spikes import Event, list_spikes
-from .stretches import find_flats, find_slumps
+from .stretches import find_flats, find_shocks, find_slumps
 from .trend import fill_gaps
 
 _SAME_PERIOD = 0.03  # the share by which the periods of one cycle may differ
@@ -92,6 +93,12 @@ class Parts:
         return sorted(cycles.items(), key=lambda cycle: -np.abs(cycle[1]).mean())
 
     @property
+    def dip_swells(self) -> dict[float, np.ndarray]:
+        """By period: how much less a cycle that multiplies the level adds in the dips. That counts as part of them."""
+        swells = {float(one.period): one.swell * (np.sign(one.swell) != np.sign(one.signal)) for one in self._seasons}
+        return {period: swell for period, swell in swells.items() if swell.any()}
+
+    @property
     def feasts(self) -> list[str]:
         """The fixed dates and moving holidays that the yearly cycle includes, largest first."""
         return [name for season in self._seasons for name in season.feasts]
@@ -163,9 +170,14 @@ class Parts:
                 rest = rest + signal[seen] / self.scale
         spikes, events = self._all.spikes[self._row, self._layout.columns], []
         for start, stop, peak, size in find_slumps(values[seen] / self.scale, rest, SMALLEST_SPIKE):
-            if spikes[start:stop].mean() / size < 0.5:  # or it is little but a spike
+            if np.abs(spikes[start:stop]).mean() / abs(size) < 0.5:  # or it is little but spikes
                 events.append(Event(int(seen[start]), int(seen[stop - 1]) + 1, int(seen[peak]), size * self.scale))
-        return events
+        taken = mask_of([event.start for event in events], [event.stop for event in events], self.length)[seen]
+        calm = (values[seen] - self._seen(self._all.jumps).cumsum()) / self.scale - spikes
+        for start, stop, peak, size in find_shocks(calm, self._layout.columns, SMALLEST_SPIKE):
+            if not (taken[start:stop].any() or self._all.jumps[self._row, self._layout.columns[start:stop]].any()):
+                events.append(Event(int(seen[start]), int(seen[stop - 1]) + 1, int(seen[peak]), size * self.scale))
+        return sorted(events)
 
     @property
     def flats(self) -> list[Event]:

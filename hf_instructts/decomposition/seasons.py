@@ -100,7 +100,10 @@ def _amounts(values: np.ndarray, fold: Fold, power: float) -> np.ndarray:
         level = centred_mean(bridged(fold.gather(adjusted)), fold.width)
         growth = 1 + variance / np.maximum(level**2, variance / fold.width + TINY)
     levels = np.stack([_without_spikes(adjusted), adjusted])
-    calm, whole = _restored(levels + season, power) - _restored(levels, power) * fold.scatter(growth)
+    usual, actual = restored = _restored(levels + season, power)
+    calm, whole = restored - _restored(levels, power) * fold.scatter(growth)
+    # In a dip the cycle shrinks in proportion. By square roots it would take more than there is.
+    whole = np.where(actual < usual, calm * actual / np.maximum(usual, TINY), whole)
     return np.stack([calm, whole - calm])
 
 

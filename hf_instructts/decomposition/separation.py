@@ -32,9 +32,13 @@ class Separation:
         filled: A number of values that no row has more than.
         expected: Periods that need less evidence than others.
         seasonal: The variance of the seasons that have been taken out of each row.
+        zeros: Where zero lies in each row that is positive throughout, and minus infinity for the others.
     """
 
-    def __init__(self, values: np.ndarray, filled: int, expected: list[float], seasonal: np.ndarray) -> None:
+    def __init__(
+        self, values: np.ndarray, filled: int, expected: list[float], seasonal: np.ndarray, zeros: np.ndarray
+    ) -> None:
+        self._zeros = zeros
         self._values, self._packing = values, Packing(values, filled)
         self._polynomials = polynomials_over(np.arange(values.shape[1]), filled)
         self._finder, self._seasonal = CycleFinder(self._polynomials, expected, FLOOR), seasonal
@@ -86,7 +90,7 @@ class Separation:
         for row, values in zip(rows, without(self._values, self._cycles)[rows] if len(rows) else (), strict=True):
             seen = np.flatnonzero(~np.isnan(values))
             values, spikes, jumps = values[seen], self.spikes[row, seen], self.jumps[row, seen]
-            self.jumps[row, seen[worn_off(values - spikes - jumps.cumsum(), jumps)]] = 0
+            self.jumps[row, seen[worn_off(values - spikes - jumps.cumsum(), jumps, self._zeros[row])]] = 0
             self.spikes[row, seen[flanks(values, spikes, jumps)]] = 0
 
     def _calm(self, rows: np.ndarray | slice) -> np.ndarray:

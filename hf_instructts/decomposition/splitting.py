@@ -124,6 +124,8 @@ def _search(layouts: list[Layout], seasons: dict[int, Sequence[Season]], named: 
             for season in seasons[index]:
                 values[row, layout.columns] -= (signal := (season.signal + season.swell)[layout.seen] / layout.scale)
                 seasonal[row] += signal.var()
-        separation = Separation(values, filled, list(periods), seasonal)
+        separation = Separation(
+            values, filled, list(periods), seasonal, np.array([layouts[index].zero for index in batch])
+        )
         found |= {index: Parts(layouts[index], seasons[index], separation, row) for row, index in enumerate(batch)}
     return found

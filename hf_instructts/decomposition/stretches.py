@@ -19,6 +19,10 @@ _SIBLING = 0.45  # beside an event that is so deep, one with this share of its d
 _NEAR_BASELINE = 0.1  # of its depth: an event ends where it is back within this, or half a standard deviation
 _RECOVERY = 0.5  # of its depth: what an event at either end of the series must have come back
 _CALM = 0.6  # of the wander around the trend: the least wander that a running median is taken to leave
+# A shock's leap is so many standard deviations of the steps, and so many times all but this share of them.
+_LEAP, _RARE, _LEAPS = 8, 2.5, 0.02
+_LONGEST_SHOCK = 6  # it fits into the series this many times
+_MOST_SHOCKS = 20
 _CHANCE = 1e-3  # that a flat stretch is a run of ordinary repeated values
 _HABITUAL, _UNUSUAL = 5, 3  # it is also this many times as long as the fifth longest, unlike a night's zeros
 
@@ -49,6 +53,30 @@ def find_slumps(values: np.ndarray, rest: np.ndarray, floor: float) -> list[Even
                     is_taken[event.start : event.stop] = True
                     events.append(event._replace(size=sign * event.size))
     return sorted(events)
+
+
+def find_shocks(values: np.ndarray, times: np.ndarray, floor: float) -> list[Event]:
+    """The slumps and surges that start with a leap like no other of the series, however far it wanders by degrees.
+
+    `values` lie at `times`, and have no cycles, spikes or level shifts.
+    """
+    if len(values) < _SHORTEST_BASELINE:
+        return []
+    steps = np.diff(values) * (np.diff(times) == 1)  # across a gap, a leap may be a slow move
+    sizes = np.abs(steps - quantile(steps))
+    least = max(_LEAP * _sigma(steps), _RARE * float(quantile(sizes, 1 - _LEAPS)), floor)
+    events: list[Event] = []
+    leaps = np.flatnonzero(sizes > least)
+    for start in np.sort(leaps[np.argsort(-sizes[leaps], kind="stable")[:_MOST_SHOCKS]] + 1).tolist():
+        leap, before = steps[start - 1], values[max(start - _SHORTEST, 0) : start]
+        away = (values[start : start + len(values) // _LONGEST_SHOCK] - quantile(before)) / leap
+        is_new = not events or events[-1].stop < start
+        if is_new and away[0] > _RECOVERY and (is_back := away < _NEAR_BASELINE).any():
+            width = int(is_back.argmax())
+            peak = int(away[:width].argmax())
+            if width >= _SHORTEST and away[peak] < 1 / _RECOVERY:
+                events.append(Event(start, start + width, start + peak, float(away[peak] * leap)))
+    return events
 
 
 def _sigma(values: np.ndarray) -> float:

@@ -42,6 +42,15 @@ class Channel:
         return self.parts.cycles
 
     @cached_property
+    def dip_swells(self) -> dict[float, np.ndarray]:
+        return self.parts.dip_swells
+
+    @cached_property
+    def reseasoned(self) -> np.ndarray:
+        """The values as they would stand if only cycles had been resized."""
+        return self.values.copy()
+
+    @cached_property
     def shifts(self) -> list[Event]:
         return self.parts.shifts
 

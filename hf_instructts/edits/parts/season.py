@@ -82,9 +82,22 @@ class Season(Part):
         if not (cycles := self.free_cycles(work)):
             return self.none_found(channel)
         factor = gain.factor(float(np.ptp(np.sum([signal for _, signal in cycles], axis=0))) / 2, channel)
-        for _, signal in cycles:
+        for period, signal in cycles:
             work.scale(signal, factor)
+            if period in channel.dip_swells:
+                _scale_in_dips(work, channel.dip_swells[period], factor)
+        if channel.dip_swells:
+            channel.reseasoned += work.change
         return scaled(name_cycles([period for period, _ in cycles], channel.timeline), factor)
+
+
+def _scale_in_dips(work: Work, swell: np.ndarray, factor: float) -> None:
+    """A cycle that multiplies the level is smaller in a dip. Taking its usual size from there could pass zero."""
+    channel = work.channel
+    piece = swell * (1 - factor) * (work.region & np.isclose(work.current, channel.reseasoned, atol=0))
+    swell -= piece
+    work.take(channel.spikes, in_spikes := piece * (channel.spikes != 0))
+    work.take(channel.noise, piece - in_spikes)
 
 
 def period_in_steps(period: float | str, timeline: Timeline) -> float:
