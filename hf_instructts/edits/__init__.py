@@ -15,7 +15,7 @@ from .ops.gaps import FillGaps, Repair, SetMissing
 from .ops.noise import AddNoise, LowerVariability, Roughen, Volatility
 from .ops.parts import Isolate, Remove, Scale, Smooth
 from .ops.questions import Describe
-from .ops.references import Combine, Profile
+from .ops.references import Combine, Formula, Profile
 from .ops.rescale import MinMax, Rescale, Standardise
 from .ops.timing import Advance, Copy, Delay, Move, Reverse, Shuffle, Stuck, Warp
 from .ops.transforms import Absolute, Cumulative, Difference, Drawdown, Exp, Flag, Invert, Log, PercentChange, Power
@@ -28,7 +28,7 @@ from .parts.season import Season
 from .parts.trend import Baseline, Trend
 from .places.base import AllOf, AnyOf, Not
 from .places.calendar import Calendar, Holiday, Hours
-from .places.conditions import Extreme, Flat, Missing, RandomPoints, RandomStretch, Values
+from .places.conditions import Extreme, Flat, Missing, Outage, RandomPoints, RandomStretch, Values, When
 from .places.positions import After, Around, At, Before, Between, Every, Lasting, Near, Portion
 from .plans import load_plan, plan_schema, plan_to_list, read_plan, save_plan
 from .shapes import Fade, Ramp, Recover, V
@@ -72,6 +72,7 @@ __all__ = [
     "FillGaps",
     "Flag",
     "Flat",
+    "Formula",
     "Found",
     "Grow",
     "Hampel",
@@ -97,6 +98,7 @@ __all__ = [
     "Not",
     "Notch",
     "Operation",
+    "Outage",
     "Outcome",
     "PercentChange",
     "Portion",
@@ -133,6 +135,7 @@ __all__ = [
     "Volatility",
     "Wander",
     "Warp",
+    "When",
     "load_plan",
     "plan_schema",
     "plan_to_list",

@@ -1,4 +1,4 @@
-"""Operations that go by something else than each value: another column, or what is typical of its time."""
+"""Operations that go by something else than each value: another column, a formula, or what is typical of its time."""
 
 from typing import Any, ClassVar, Literal
 
@@ -8,6 +8,7 @@ import pandas as pd
 from ...core.errors import Refusal
 from ...core.words import number
 from ..block import Block
+from ..formulas import Expression, columns_in, evaluate
 from ..operation import Operation, Outcome
 from ..places.base import Located
 
@@ -41,6 +42,26 @@ class Combine(Operation):
             other[other == 0] = np.nan
         said = _WORDS[self.how].format(name if self.factor == 1 else f"{number(self.factor)} times {name}")
         return Outcome(other if self.how == "set" else _FUNCTIONS[self.how](block.values, other), said)
+
+
+class Formula(Operation):
+    """Set the values to a `formula`, such as "60000 / x". Where it has no finite value, a gap results.
+
+    A formula has Python's arithmetic and comparisons, `&`, `|` and `~`. Its names are `x` for the values, `t` for the
+    row's number, `dt` for the seconds since the row before, `hann`, and `row_total` and `row_mean` across the columns.
+    Its functions are `col("name")`; `abs`, `sqrt`, `log`, `log10`, `exp`, `sign`, `cumsum`, `cumprod` and `rank` of
+    `(a)`; `minimum` and `maximum` of `(a, b)`; `where(condition, a, b)`; `percentile(a, 75)`; `lag`, `lead` and `diff`
+    of `(a, length)`; `rolling` and `centred` of `(a, length, "mean")`; and `mean`, `median`, `std`, `max`, `min`,
+    `total`, `first` and `last` of `(a)`, or for each period of `(a, "month")`.
+    """
+
+    formula: Expression
+
+    def named_columns(self) -> tuple[Any, ...]:
+        return (*self.columns, *columns_in(self.formula))
+
+    def apply(self, block: Block, place: Located | None) -> Outcome:
+        return Outcome(evaluate(self.formula, block), f"Set the values to {self.formula}")
 
 
 class Profile(Operation):

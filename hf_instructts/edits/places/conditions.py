@@ -11,9 +11,11 @@ from ...core.masks import edges_of, mask_of
 from ..amounts import Count, CountOrRange, Level, draw_count, level_of, share_of
 from ..block import Block
 from ..chance import scatter
+from ..formulas import Expression, columns_in, evaluate
 from ..lengths import Length, LengthOrRange, drawn_rows, rows
 from ..nodes import Several
-from .base import AnyPlace, Located, Place
+from .base import AnyPlace, Located, Place, nowhere
+from .positions import PlaceOrMoment
 
 _COMPARISONS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt, "at_most": operator.le}
 _ROUNDING = 1e-6  # of a value: more than storing it in single precision can change it by
@@ -51,11 +53,35 @@ class Values(Place):
         return Located(mask)
 
 
+class When(Place):
+    """The points at which a `formula` holds, such as "abs(diff(x)) > 20"."""
+
+    formula: Expression
+
+    def named_columns(self) -> tuple[Any, ...]:
+        return columns_in(self.formula)
+
+    def locate(self, block: Block) -> Located:
+        return Located(np.nan_to_num(evaluate(self.formula, block)) != 0)
+
+
 class Missing(Place):
     """The gaps."""
 
     def locate(self, block: Block) -> Located:
         return Located(np.isnan(block.values))
+
+
+class Outage(Place):
+    """The gaps in a place or, if no column has one there, all of the place."""
+
+    place: PlaceOrMoment
+
+    def locate(self, block: Block) -> Located:
+        if (mask := self.place.locate(block).mask).ndim == 1 and not mask.any():
+            raise nowhere(block)
+        has_gaps = np.any([(np.isnan(other.at_step_start) & mask).any(1) for other in block.siblings], 0)
+        return Located(mask & (np.isnan(block.values) | ~has_gaps[:, None]))
 
 
 class Flat(Place):
