@@ -16,8 +16,10 @@ from transformers import AutoModel, BertConfig, BertModel, pipeline
 from hf_instructts import READY_EDITOR, InstructTSComponentEditor, InstructTSComponentEditorConfig
 from hf_instructts.data.phrasings import load_phrasings, parse_markup, read_marked_lines
 from hf_instructts.data.phrasings.mixing import Mixer
+from hf_instructts.data.scripted import Scripted
 from hf_instructts.models.component_editor.configuration_component_editor import LABELS, ROLES
-from hf_instructts.training.ready_editor import Instructions, ReadyEditorArguments, train_ready_editor
+from hf_instructts.training.ready_editor import ReadyEditorArguments, train_ready_editor
+from hf_instructts.training.ready_editor.examples import Instructions, script_symbols
 
 # Never imports hf_instructts, so the checkpoint's own copy of the code runs.
 RELOAD = """
@@ -92,15 +94,13 @@ def test_every_phrasing_and_its_variations_are_well_formed():
     assert {label for labels in load_phrasings()["train"]["labels"] for label in labels} == set(LABELS)
 
 
-def test_packing_does_not_change_an_instructions_scores(edit):
-    data, lines = Instructions(edit.model, [], 1, 0), ["<trend.remove> detrend it please", "<noise.add> add noise"]
+def test_padding_does_not_change_an_instructions_scores(edit):
+    data, lines = Instructions(edit.model, [], [], 1, 0), ["<noise.add> add noise", "<trend.remove> detrend it please"]
     with torch.no_grad():
-        packed = edit.model(**data.collate(lines)).logits[0]
-        alone = [
-            edit.model(edit.model.tokenizer(parse_markup(x)[0], return_tensors="pt").input_ids).logits[0]
-            for x in lines
-        ]
-    torch.testing.assert_close(packed[: len(alone[0]) + len(alone[1])], torch.cat(alone), atol=1e-3, rtol=1e-3)
+        padded = edit.model(**data.collate([data.tagged(line) for line in lines])).logits[0]
+        alone = edit.model(edit.model.tokenizer("add noise", return_tensors="pt").input_ids).logits[0]
+    assert len(padded) > len(alone)
+    torch.testing.assert_close(padded[: len(alone)], alone, atol=1e-3, rtol=1e-3)
 
 
 def test_the_recipe_teaches_a_tiny_encoder(edit, tmp_path):
@@ -108,15 +108,18 @@ def test_the_recipe_teaches_a_tiny_encoder(edit, tmp_path):
     sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1}
     BertModel(BertConfig(num_attention_heads=2, **sizes)).save_pretrained(tmp_path)
     edit.model.tokenizer.save_pretrained(tmp_path)
+    groups = [[Scripted("plus 25", "Change(25)"), Scripted("ceiling 40", "Clip(upper=40)")] * 2]
+    sizes |= {"script_symbols": script_symbols(groups, []), "writer_size": 32, "writer_layers": 1}
     model = InstructTSComponentEditor(
         InstructTSComponentEditorConfig(text_encoder=str(tmp_path), adapter_rank=8, **sizes)
     )
     lines = ["<trend.remove> detrend", "<noise.add> noisy"]
     before = [clause.label for clause in model.eval().read("detrend")]
     args = ReadyEditorArguments(
-        tmp_path, max_steps=120, per_device_train_batch_size=8, learning_rate=0.02, save_strategy="no", use_cpu=True
+        tmp_path, max_steps=200, per_device_train_batch_size=8, learning_rate=0.01, save_strategy="no", use_cpu=True
     )
-    train_ready_editor(model, args, lines)
+    train_ready_editor(model, args, lines, groups)
     assert before != [clause.label for clause in model.read("detrend")] == ["trend.remove"]
     assert [clause.label for clause in model.read("noisy")] == ["noise.add"]
+    assert model.write("ceiling 731").candidates[0].script == "Clip(upper=731)"  # a number that it never saw
     assert all(update.up.any() for update in model.updates)

@@ -15,12 +15,12 @@ import argparse
 import json
 import warnings
 from collections import Counter
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from jobs import job_series, other_series
-from later_jobs import third_series
 from scipy import signal
 from transformers import pipeline
 
@@ -51,6 +51,11 @@ def is_right(case: dict, before: pd.Series | pd.DataFrame, after: pd.Series | pd
     )
 
 
+def series_of(number: int) -> dict[str, pd.Series | pd.DataFrame]:
+    """A round's series by their names. From round 5 on, each round's writer invented its own."""
+    return import_module(f"series_{number}").series() if number >= 5 else job_series() | other_series()
+
+
 def lines_of(path: Path) -> list[str]:
     """A file's lines, without the empty ones."""
     return [line for line in path.read_text(encoding="utf-8").split("\n") if line.strip()]
@@ -74,9 +79,10 @@ def main() -> None:
         print(system_prompt())
     elif not args.rounds:
         parser.error("name a round")
-    edit, series = pipeline("time-series-editing", model=args.model), job_series() | other_series() | third_series()
+    edit = pipeline("time-series-editing", model=args.model)
     for number in args.rounds:
         counts: Counter[str] = Counter()
+        series = series_of(number)
         cases = list(map(json.loads, lines_of(Path(__file__).with_name(f"round_{number}.jsonl"))))
         if args.messages:
             for case in cases:

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from . import DETAIL, LABEL
 
-_LEXICON = json.loads((Path(__file__).parent / "lexicon.json").read_text(encoding="utf-8"))
+LEXICON = json.loads((Path(__file__).parent / "lexicon.json").read_text(encoding="utf-8"))
 _MARKUP = re.compile(r"(<[a-z._]+>|\{[a-z]+\*?:|\})")
+TYPO_RATES = (0.08, 0.15, 0.35)
 _KEY_ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _NEIGHBOURS = {key: row[max(i - 1, 0) : i + 2] for row in _KEY_ROWS for i, key in enumerate(row)}
 _PREPOSITION = re.compile(r"(in|at|on|from|after|before|between|during|over|near|around|until) ", re.IGNORECASE)
@@ -23,9 +24,9 @@ def _any_of(words: list[str]) -> re.Pattern:
 
 
 # Only the plainest words are replaced: the rarer ones have other senses, which a synonym would not share.
-_NOUNS = {part: _any_of(nouns[:1] if part == "trend" else nouns[:2]) for part, nouns in _LEXICON["nouns"].items()}
-_VERBS = {action: _any_of(verbs[:4]) for action, verbs in _LEXICON["verbs"].items()}
-_SUBJECTS = _any_of(_LEXICON["subjects"])
+_NOUNS = {part: _any_of(nouns[:1] if part == "trend" else nouns[:2]) for part, nouns in LEXICON["nouns"].items()}
+_VERBS = {action: _any_of(verbs[:4]) for action, verbs in LEXICON["verbs"].items()}
+_SUBJECTS = _any_of(LEXICON["subjects"])
 _COLUMNS = re.compile(r"\b(?:[a-z]+_[a-z\d]+|AAPL|MSFT|sales|revenue|sessions)\b(?![^{<]*[}>])")
 
 
@@ -54,7 +55,7 @@ class Mixer:
             if index and ("*:" in line or "*:" in piece):
                 line = f"{line.rstrip('.,; ')}. {piece}"  # a shared detail stops at the end of its sentence
             elif index:
-                mark, _, word = rng.choice(_LEXICON["joins"]).partition(" ")
+                mark, _, word = rng.choice(LEXICON["joins"]).partition(" ")
                 line = f"{line.rstrip('.,;!? ')}{mark} " + LABEL.sub(rf"\g<0>{word}", piece, count=1)
             else:
                 line = piece
@@ -63,9 +64,8 @@ class Mixer:
         if rng.random() < 0.05:
             line = re.sub(r"[,;.] ", " ", line)
         if rng.random() < 0.22:
-            rate = rng.choice([0.08, 0.15, 0.35])
-            pieces = _MARKUP.split(line)
-            pieces[::2] = [re.sub("[A-Za-z]{3,}", lambda m: _typo(m[0], rng, rate), text) for text in pieces[::2]]
+            rate, pieces = rng.choice(TYPO_RATES), _MARKUP.split(line)
+            pieces[::2] = [mistyped(text, rng, rate) for text in pieces[::2]]
             line = "".join(pieces)
         return line
 
@@ -74,7 +74,7 @@ class Mixer:
         if kind < 0.012:
             return "<other> " + " ".join(self._nonsense(rng) for _ in range(rng.randint(1, 6)))
         if kind < 0.03:
-            verb = rng.choice(_LEXICON["verbs"][rng.choice(["remove", "add", "add", "more", "less"])])
+            verb = rng.choice(LEXICON["verbs"][rng.choice(["remove", "add", "add", "more", "less"])])
             return f"<other> {verb} {rng.choice(['the ', 'a ', 'some ', ''])}{rng.choice(self.words)}"
         pieces = LABEL.split(self._command(rng) if kind < 0.1 else rng.choice(lines))
         labels, texts = pieces[1::2], pieces[2::2]
@@ -86,14 +86,14 @@ class Mixer:
         if is_one_edit and rng.random() < 0.015:
             texts[0] = f"{texts[0].rstrip('.?! ')} {{x:{rng.choice(self.qualifiers)}}}"
         if rng.random() < 0.07 and labels[0] != "context":
-            texts[0] = rng.choice(_LEXICON["openers"]) + texts[0]
+            texts[0] = rng.choice(LEXICON["openers"]) + texts[0]
         if rng.random() < 0.05:
-            texts[-1] = texts[-1].rstrip(".?! ") + rng.choice(_LEXICON["closers"])
+            texts[-1] = texts[-1].rstrip(".?! ") + rng.choice(LEXICON["closers"])
         return "".join(f"<{label}> {text}" for label, text in zip(labels, texts, strict=True))
 
     def _column_name(self, rng: random.Random) -> str:
         ticker = "".join(rng.choices(string.ascii_uppercase, k=rng.randint(2, 4)))
-        noun = rng.choice(_LEXICON["quantities"]).replace(" ", "_")
+        noun = rng.choice(LEXICON["quantities"]).replace(" ", "_")
         return rng.choice([ticker, noun, noun, f"{noun}_{rng.choice(self.words)[:4]}", f"{noun}_{rng.randint(1, 9)}"])
 
     def _nonsense(self, rng: random.Random) -> str:
@@ -106,29 +106,29 @@ class Mixer:
         parts = rng.sample(list(_NOUNS), rng.choice([1, 1, 2, 2, 3]))
         article, clauses = rng.choice(["the ", "the ", ""]), []
         for index, part in enumerate(parts):
-            lead = rng.choice(_LEXICON["verbs"][action]) + " " if not index else "and " * (index == len(parts) - 1)
+            lead = rng.choice(LEXICON["verbs"][action]) + " " if not index else "and " * (index == len(parts) - 1)
             period = f"{{p:{rng.choice(['weekly', 'daily', 'yearly', '12-step', '30-day'])}}} "
-            noun = period * (part == "season" and rng.random() < 0.3) + rng.choice(_LEXICON["nouns"][part])
+            noun = period * (part == "season" and rng.random() < 0.3) + rng.choice(LEXICON["nouns"][part])
             clauses.append(f"<{part}.{action}> {lead}{article}{noun}{',' * (index < len(parts) - 2)}")
         line, star = " ".join(clauses), "*" * (len(parts) > 1)
         if action in ("more", "less") and rng.random() < 0.5:
             role = rng.choice("asl")
-            line += f" {{{role}{star}:{'by 25%' if role == 'a' else rng.choice(_LEXICON['degrees'][role])}}}"
+            line += f" {{{role}{star}:{'by 25%' if role == 'a' else rng.choice(LEXICON['degrees'][role])}}}"
         return line + f" {{w{star}:{_place(rng)}}}" * (rng.random() < 0.2)
 
     def _reword(self, label: str, text: str, rng: random.Random) -> str:
         part, _, action = label.partition(".")
         for name in [part] if action else _NOUNS:
             if name in _NOUNS and rng.random() < 0.3:
-                text = _NOUNS[name].sub(rng.choice(_LEXICON["nouns"][name]), text)
+                text = _NOUNS[name].sub(rng.choice(LEXICON["nouns"][name]), text)
         verb = action.partition("_")[0]
         if verb in _VERBS and rng.random() < 0.3:
-            text = _VERBS[verb].sub(rng.choice(_LEXICON["verbs"][verb]), text)
-        quantity = rng.choice(_LEXICON["quantities"]) if rng.random() < 0.7 else self._column_name(rng)
+            text = _VERBS[verb].sub(rng.choice(LEXICON["verbs"][verb]), text)
+        quantity = rng.choice(LEXICON["quantities"]) if rng.random() < 0.7 else self._column_name(rng)
         text = _COLUMNS.sub(lambda old: self._column_name(rng) if rng.random() < 0.35 else old[0], text)
         if rng.random() < 0.4:
             text = _SUBJECTS.sub(
-                rng.choice([*_LEXICON["subjects"], quantity, f"the {quantity}"] + [quantity] * 4), text
+                rng.choice([*LEXICON["subjects"], quantity, f"the {quantity}"] + [quantity] * 4), text
             )
         elif action and rng.random() < 0.04 and text[-1:].isalpha():
             text += rng.choice([" in {}", " from {}", " of {}", " in the {} column", " for {}", " in {} only"]).format(
@@ -142,8 +142,8 @@ class Mixer:
     def _detail(self, role: str, text: str, rng: random.Random) -> str:
         if role == "w" and _PREPOSITION.match(text) and rng.random() < 0.4:
             return self._place(rng)
-        if role in ("s", "l") and text in _LEXICON["degrees"][role] and rng.random() < 0.5:
-            return rng.choice(_LEXICON["degrees"][role])
+        if role in ("s", "l") and text in LEXICON["degrees"][role] and rng.random() < 0.5:
+            return rng.choice(LEXICON["degrees"][role])
         return re.sub(r"\d+(\.\d+)?", lambda match: _similar_number(match[0], rng), text)
 
 
@@ -176,7 +176,12 @@ def _place(rng: random.Random) -> str:
         number = rng.randint(0, rng.choice([30, 200, 800, 20_000]))
         return {"#": str(number), "YEAR": str(year), "MONTH": name, "DATE": rng.choice(dates)}[match[0]]
 
-    return re.sub("#|YEAR|MONTH|DATE", fill, rng.choice(_LEXICON["places"]))
+    return re.sub("#|YEAR|MONTH|DATE", fill, rng.choice(LEXICON["places"]))
+
+
+def mistyped(text: str, rng: random.Random, rate: float) -> str:
+    """The text with a slip in about this share of its words."""
+    return re.sub("[A-Za-z]{3,}", lambda match: _typo(match[0], rng, rate), text)
 
 
 def _typo(word: str, rng: random.Random, rate: float) -> str:

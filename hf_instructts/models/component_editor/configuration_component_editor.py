@@ -70,6 +70,10 @@ class InstructTSComponentEditorConfig(InstructTSConfig):
         common_words: The words that a typo may be mended to, commonest first, separated by spaces.
         clause_labels: What a clause can ask for, in the order of the network's outputs.
         word_roles: What a word can stand for within its clause, in the order of the network's outputs.
+        script_symbols: The words and numbers that the script writer knows. With none, the editor has no writer.
+        writer_size: The writer's width, a multiple of 32.
+        writer_layers: Its number of layers.
+        min_script_confidence: A script that is less probable than this is refused.
     """
 
     model_type = "instructts_component_editor"
@@ -84,6 +88,10 @@ class InstructTSComponentEditorConfig(InstructTSConfig):
     common_words: str = ""
     clause_labels: list[str] = field(default_factory=LABELS.copy)
     word_roles: list[str] = field(default_factory=ROLES.copy)
+    script_symbols: list[str] = field(default_factory=list)
+    writer_size: int = 256
+    writer_layers: int = 3
+    min_script_confidence: float = 0.8
 
     def __post_init__(self, **kwargs: Any) -> None:
         self.word_roles = migrate_roles(self.word_roles)

@@ -4,31 +4,34 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional as F
-from transformers import AutoModel, PreTrainedModel, PreTrainedTokenizerBase
+from transformers import PreTrainedTokenizerBase
 from transformers.utils import ModelOutput
 
 from ...core.base import InstructTSPreTrainedModel
 from ...core.caches import Memo, Once
 from ...core.errors import Refusal
-from ...core.pretrained import load_model, load_tokenizer
-from ...core.timeline import Timelines
+from ...core.timeline import Timeline, Timelines
 from ...edits.apply import apply_plans, start_values
 from ...edits.requests import EditRequest, EditResult
 from .clauses import Clause, decode_clauses
 from .configuration_component_editor import InstructTSComponentEditorConfig
-from .planning import make_plan
-from .spelling import mend
+from .encoder import AdaptedEncoder, LowRankUpdate, low_rank_updates
+from .planning import is_plain, make_plan, question
+from .scripts.drafts import Draft, read_draft
+from .scripts.prompts import LONGEST_PROMPT, make_prompt, step_word
+from .scripts.symbols import from_stored
+from .spelling import Speller
+from .voting import Ballot, Option, make_ballot
+from .writer import NOT_SCORED, ScriptWriter
 
 _REMEMBERED_INSTRUCTIONS = 4096
 _TOKENS_AT_ONCE = 1024
 _CLOSE_CALL = 2e-3  # a hundred times what the size of a batch can do to a score
-_NOT_SCORED = -100
 _WORD = re.compile(r"[^\W_]+|\S")
 
 
@@ -38,27 +41,6 @@ class InstructionOutput(ModelOutput):
 
     loss: torch.Tensor | None = None
     logits: torch.Tensor | None = None
-
-
-@dataclass
-class FrozenEncoder:
-    """The sentence encoder, and its adapted matrices as they were loaded."""
-
-    tokenizer: PreTrainedTokenizerBase
-    network: PreTrainedModel
-    weights: list[torch.Tensor]
-
-
-class LowRankUpdate(nn.Module):
-    """A LoRA update to one frozen weight matrix."""
-
-    def __init__(self, inputs: int, outputs: int, rank: int) -> None:
-        super().__init__()
-        self.down = nn.Parameter(torch.empty(rank, inputs))
-        self.up = nn.Parameter(torch.empty(outputs, rank))
-
-    def forward(self, weight: torch.Tensor) -> torch.Tensor:
-        return weight + self.up.to(weight.dtype) @ self.down.to(weight.dtype)
 
 
 class InstructTSComponentEditor(InstructTSPreTrainedModel):
@@ -74,19 +56,13 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
 
     def __init__(self, config: InstructTSComponentEditorConfig) -> None:
         super().__init__(config)
-        width, wide = config.hidden_size, config.intermediate_size
-        shapes = {f"attention.self.{name}": (width, width) for name in ("query", "key", "value")}
-        shapes |= {"attention.output.dense": (width, width), "intermediate.dense": (width, wide)}
-        shapes |= {"output.dense": (wide, width)}
-        layers = range(config.num_hidden_layers)
-        self.adapted = [f"encoder.layer.{layer}.{name}.weight" for layer in layers for name in shapes]
-        self.updates = nn.ModuleList(
-            LowRankUpdate(*shape, config.adapter_rank) for _ in layers for shape in shapes.values()
-        )
-        self.head = nn.Linear(width, len(config.clause_labels) + len(config.word_roles) + 2)
+        self.updates = low_rank_updates(config)
+        self.head = nn.Linear(config.hidden_size, len(config.clause_labels) + len(config.word_roles) + 2)
+        self.writer = ScriptWriter(config) if config.script_symbols else None
+        self.symbol_ids = {from_stored(symbol): index for index, symbol in enumerate(config.script_symbols)}
         self._word_ranks = {word: rank for rank, word in enumerate(config.common_words.split())}
-        self._frozen: Once[FrozenEncoder] = Once()
-        self._merged: Memo[torch.device, PreTrainedModel] = Memo(1)  # the encoder with the updates added in
+        self._adapted: Once[AdaptedEncoder] = Once()
+        self._drafts: Memo[tuple, Draft] = Memo(_REMEMBERED_INSTRUCTIONS)
         self._readings: Memo[str, list[Clause]] = Memo(_REMEMBERED_INSTRUCTIONS)
         self.post_init()
 
@@ -97,10 +73,14 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
         elif isinstance(module, nn.Linear):
             nn.init.normal_(module.weight, std=0.02)
             nn.init.zeros_(module.bias)
+        elif isinstance(module, nn.Embedding):
+            nn.init.normal_(module.weight, std=0.2)
+        elif isinstance(module, nn.LayerNorm):
+            module.reset_parameters()
 
     def train(self, mode: bool = True) -> "InstructTSComponentEditor":
         """Set the mode, and forget what was derived from weights that training may change."""
-        self._merged.clear()
+        self._drafts.clear()
         self._readings.clear()
         return super().train(mode)
 
@@ -110,63 +90,60 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
         return self._encoder.tokenizer
 
     @property
-    def _encoder(self) -> FrozenEncoder:
-        return self._frozen.get(self._load_encoder)
-
-    def _load_encoder(self) -> FrozenEncoder:
-        name, revision = self.config.text_encoder, self.config.text_encoder_revision
-        network = load_model(AutoModel, name, revision=revision, dtype=torch.float32).requires_grad_(False)
-        weights = [network.get_parameter(weight).clone() for weight in self.adapted]
-        return FrozenEncoder(load_tokenizer(name, revision=revision), network, weights)
-
-    def _adapted_weights(self, device: torch.device) -> dict[str, torch.Tensor]:
-        """Move the encoder to `device`, and return its matrices with the updates added."""
-        encoder = self._encoder
-        encoder.network.to(device)  # with no dropout: every instruction in training is a new variation
-        encoder.weights = [weight.to(device) for weight in encoder.weights]
-        parts = zip(self.adapted, self.updates, encoder.weights, strict=True)
-        return {name: update(weight) for name, update, weight in parts}
-
-    def _merge(self, devices: list[torch.device]) -> dict[torch.device, PreTrainedModel]:
-        self._encoder.network.load_state_dict(self._adapted_weights(devices[0]), strict=False)
-        return {devices[0]: self._encoder.network}
-
-    def _encode(self, **inputs: Any) -> torch.Tensor:
-        device = inputs["input_ids"].device
-        if self.training:
-            weights = self._adapted_weights(device)
-            return torch.func.functional_call(self._encoder.network, weights, kwargs=inputs).last_hidden_state
-        return self._merged.get([device], self._merge)[device](**inputs).last_hidden_state
+    def _encoder(self) -> AdaptedEncoder:
+        return self._adapted.get(lambda: AdaptedEncoder(self.config, self.updates))
 
     def forward(
-        self, input_ids: torch.Tensor, position_ids: torch.Tensor | None = None, labels: torch.Tensor | None = None
+        self,
+        input_ids: torch.Tensor,
+        attention_mask: torch.Tensor | None = None,
+        labels: torch.Tensor | None = None,
+        scripts: dict[str, torch.Tensor] | None = None,
     ) -> InstructionOutput:
         """Score each token of a batch of instructions.
 
         Args:
             input_ids: Token ids of shape `(batch, tokens)`.
-            position_ids: Of shape `(batch, tokens)`, for rows that pack several instructions: each starts at
-                position 0 and sees only itself. Padding is all zeros.
+            attention_mask: Of shape `(batch, tokens)`: which tokens are no padding.
             labels: Of shape `(batch, tokens, 4)`: the clause label, the role, whether a clause starts, and whether the
                 detail is shared; -100 where not scored.
+            scripts: The arguments of `ScriptWriter.forward` for the last rows of the batch, whose loss is then added.
         """
-        same = None  # (batch, 1, tokens, tokens): whether two tokens are of one instruction
-        if position_ids is not None:
-            instruction = (position_ids == 0).cumsum(1)
-            same = instruction[:, None, :, None] == instruction[:, None, None, :]
-        hidden = self._encode(input_ids=input_ids, position_ids=position_ids, attention_mask=same)
+        hidden = self._encoder(input_ids, attention_mask, self.training)
         logits = F.linear(hidden, self.head.weight.to(hidden.dtype), self.head.bias.to(hidden.dtype)).float()
         if labels is None:
             return InstructionOutput(logits=logits)
+        loss = self._tagging_loss(logits, labels)
+        if scripts and self.writer and attention_mask is not None:
+            first = len(hidden) - len(scripts["script_ids"])
+            loss = loss + self.writer(hidden[first:], attention_mask[first:], **scripts)
+        return InstructionOutput(loss=loss, logits=logits)
+
+    def _tagging_loss(self, logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         flat, targets, count = logits.flatten(0, 1), labels.flatten(0, 1), len(self.config.clause_labels)
         # The tokens of a long instruction weigh less, so that they do not drown the short ones.
-        lengths = 1 if same is None else same[:, 0].sum(2)
-        weights = ((labels[..., 0] != _NOT_SCORED) / lengths**0.5).flatten()
+        is_scored = labels[..., 0] != NOT_SCORED
+        weights = (is_scored / is_scored.sum(1, keepdim=True).clamp(min=1) ** 0.5).flatten()
         losses = F.cross_entropy(flat[:, :count], targets[:, 0], label_smoothing=0.03, reduction="none")
         losses = losses + F.cross_entropy(flat[:, count:-2], targets[:, 1], reduction="none")
         flags = F.binary_cross_entropy_with_logits(flat[:, -2:], targets[:, 2:].clamp(min=0).float(), reduction="none")
-        losses = losses + (flags * (targets[:, 2:] != _NOT_SCORED)).sum(1)
-        return InstructionOutput(loss=(losses * weights).sum() / weights.sum(), logits=logits)
+        losses = losses + (flags * (targets[:, 2:] != NOT_SCORED)).sum(1)
+        return (losses * weights).sum() / weights.sum().clamp(min=1)
+
+    def write(self, instruction: str, names: Sequence[str] = (), step: str = "steps") -> Draft:
+        """The likeliest scripts for an instruction, on a series with these columns and a `step` such as "days"."""
+        key = instruction, tuple(names), step
+        return self._drafts.get([key], lambda _: {key: self._write_new(*key)})[key]
+
+    @torch.inference_mode()
+    def _write_new(self, instruction: str, names: Sequence[str], step: str) -> Draft:
+        prompt = make_prompt(instruction, names, step, self.tokenizer, self.symbol_ids)
+        if self.writer is None or len(prompt.input_ids) > LONGEST_PROMPT:
+            return Draft()
+        input_ids, copy_ids = (torch.from_numpy(ids[None]).to(self.device) for ids in prompt[:2])
+        hidden = self._encoder(input_ids, None, False).to(self.dtype)
+        marks = self.writer.marks(hidden[0]).float().cpu().numpy()
+        return read_draft(instruction, prompt, [*self.symbol_ids], self.writer.write(hidden, copy_ids), marks)
 
     def read(self, instruction: str) -> list[Clause]:
         """Divide an instruction into labelled clauses. Recent instructions are remembered."""
@@ -204,12 +181,10 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
         clauses, margin = decode_clauses(scores, spans, self.config.clause_labels, self.config.word_roles)
         return clauses, min(margin, *(abs(clause.confidence - self.config.min_confidence) for clause in clauses))
 
-    def _mended(self, instruction: str, names: Sequence[str]) -> str:
-        """The instruction without typos. Words of the tokenizer and of the columns' names are none."""
-        own, vocabulary = " ".join(names).lower(), self.tokenizer.backend_tokenizer
-        return mend(
-            instruction, self._word_ranks, lambda word: word in own or vocabulary.token_to_id(word) is not None
-        )
+    @property
+    def speller(self) -> Speller:
+        """What mends an instruction's typos."""
+        return Speller(self._word_ranks, self.tokenizer)
 
     def edit(self, requests: list[EditRequest]) -> list[EditResult]:
         """Carry out each request, or raise a `Refusal` that names what cannot be done."""
@@ -219,17 +194,31 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
             keys.append(
                 (request.instruction, tuple(request.names or [""] * channels), timelines.get(length, request.times))
             )
-        texts = {key: self._mended(*key) for key in dict.fromkeys(key[:2] for key in keys)}
+        texts = {key: self.speller(*key) for key in dict.fromkeys(key[:2] for key in keys)}
         readings = self._readings.get(texts.values(), self._read_new)
-        plans = {}
+        ballots = {}
         for instruction, names, timeline in dict.fromkeys(keys):
             text = texts[instruction, names]
-            plan, quotes = make_plan(
-                text, readings[text], timeline, names, self.config.min_confidence, self._word_ranks
-            )
-            plans[instruction, names, timeline] = plan, quotes
+            ballots[instruction, names, timeline] = self._ballot(text, readings[text], timeline, names)
+        winners = [ballots[key].winner(request) for request, key in zip(requests, keys, strict=True)]
         planned = [
-            replace(request, plan=plans[key][0], quotes=plans[key][1])
-            for request, key in zip(requests, keys, strict=True)
+            replace(request, plan=plan, quotes=quotes)
+            for request, (plan, quotes, _) in zip(requests, winners, strict=True)
         ]
         return apply_plans(planned, timelines)
+
+    def _ballot(self, text: str, clauses: list[Clause], timeline: Timeline, names: Sequence[str]) -> Ballot:
+        """The plans that an instruction may mean. A plain command needs no script, which saves most of the time."""
+        tagged: Option | Refusal
+        try:
+            tagged = Option(
+                *make_plan(text, clauses, timeline, names, self.config.min_confidence, self._word_ranks), 1
+            )
+            if self.writer is None or is_plain(clauses, text):
+                return Ballot((tagged,))
+        except Refusal as refusal:
+            if self.writer is None:
+                raise
+            tagged = refusal
+        draft, needed = self.write(text, names, step_word(timeline)), self.config.min_script_confidence
+        return make_ballot(text, draft, tagged, timeline, names, needed, lambda: question(text, timeline, names))

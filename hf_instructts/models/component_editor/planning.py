@@ -83,6 +83,16 @@ def make_plan(
     return plan, quotes
 
 
+def is_plain(clauses: list[Clause], instruction: str) -> bool:
+    """Whether an instruction is only short commands, each of which the network is sure of."""
+    return False
+
+
+def question(instruction: str, timeline: Timeline, names: Sequence[str]) -> Step:
+    """The step that answers an instruction which is all one question."""
+    return make_plan(instruction, [Clause("question", 0, len(instruction))], timeline, names, 0)[0][0]
+
+
 def _belies(text: str, label: str, is_alone: bool) -> bool:
     """Whether a clause's wording speaks against its label, however sure the network is."""
     if label == "question":  # no detail of a question is read, so a misread remark would be lost

@@ -1,6 +1,9 @@
 """Refusals that quote the words at fault and offer what would work."""
 
+from collections.abc import Sequence
+
 from ...core.errors import Refusal
+from ...edits.plans import Plan
 from .builders import example
 from .clauses import Clause
 
@@ -11,6 +14,12 @@ _ELSEWHERE = {
     "other.forecast": "An edit keeps the series' length. To forecast, use a library such as statsforecast or Chronos.",
     "other.crop": 'An edit keeps every row. To drop some, use pandas: `series.loc["2023":]` or `series.dropna()`.',
 }
+_WHY_NOT = {
+    "column": 'An edit changes the columns that are there. Copy one first, as with `table["new"] = table["old"]`.',
+    "knowledge": "That needs facts from outside the series. Give the dates and the amounts.",
+    "unsupported": "There is no such operation. Do it in pandas or SciPy, or define an `Operation` of your own.",
+}
+_LISTED = 10  # columns
 _PLAIN = ("Cut March 2024 by 20%", "Remove the weekly cycle", "Fill the gaps")
 _IN_NUMBERS = 'Say what should happen to the numbers, as in "{}", "{}" or "{}".'.format(*_PLAIN)
 
@@ -40,3 +49,21 @@ def not_sure(text: str, clause: Clause) -> Refusal:
 def no_edit(instruction: str) -> Refusal:
     """For an instruction that is all background."""
     return Refusal(f'"{instruction.strip()}" asks for no edit. {_IN_NUMBERS}', suggestions=_PLAIN)
+
+
+def declined(instruction: str, kind: str, words: str, names: Sequence[str]) -> Refusal:
+    """For an instruction whose script is a refusal of some `kind`, due to these `words`."""
+    if kind == "name" and any(names):
+        listed = ", ".join(names[:_LISTED]) + ", …" * (len(names) > _LISTED)
+        return Refusal(f'Cannot do "{instruction}": there is no column "{words}"; the columns are {listed}.')
+    if why := _WHY_NOT.get(kind) or _ELSEWHERE.get(f"other.{kind}"):
+        return Refusal(f'Cannot do "{words}". {why}')
+    return Refusal(f'Cannot do "{words}". {_IN_NUMBERS}', suggestions=_PLAIN)
+
+
+def in_doubt(instruction: str, plans: Sequence[Plan], hint: Refusal | None) -> Refusal:
+    """For an instruction with no reading that is sure enough. The two likeliest are given, ready for `plan=`."""
+    reason = hint.reason if hint else f'Not sure what "{instruction}" asks for. Ask for one edit in each sentence.'
+    if plans:
+        reason += " It may mean the plan " + " or ".join(repr(list(plan)) for plan in plans[:2]) + "."
+    return Refusal(reason, suggestions=hint.suggestions if hint else ())

@@ -1,10 +1,25 @@
 """Mending typos, once, before the network and the grammars read an instruction."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from string import ascii_lowercase
 
+from transformers import PreTrainedTokenizerBase
+
 _WORD = re.compile(r"(?<![\w'])[A-Za-z]{4,19}(?![\w'])")
+
+
+@dataclass(frozen=True)
+class Speller:
+    """Mends typos to the common words, which `ranks` orders. Words of the tokenizer and of columns' names are none."""
+
+    ranks: Mapping[str, int]
+    tokenizer: PreTrainedTokenizerBase
+
+    def __call__(self, text: str, names: Sequence[str]) -> str:
+        own, vocabulary = " ".join(names).lower(), self.tokenizer.backend_tokenizer
+        return mend(text, self.ranks, lambda word: word in own or vocabulary.token_to_id(word) is not None)
 
 
 def mend(text: str, ranks: Mapping[str, int], is_word: Callable[[str], bool]) -> str:

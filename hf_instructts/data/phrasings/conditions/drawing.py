@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from ....models.component_editor.clauses import Clause
 from ....models.editor.finder import KEEP, READY, WANT
 from .. import DETAIL, LABEL, parse_markup
-from ..mixing import _LEXICON, Mixer, _typo
+from ..mixing import LEXICON, Mixer, _typo
 from .attributes import Attribute, Level, Slots, fits, make_attribute
 from .subjects import Field, Topic, read_fields, read_wordings
 
@@ -64,9 +64,9 @@ class Episodes:
     def __init__(self, lines: list[str], words: list[str], dictionary: Sequence[Field] = ()) -> None:
         self.dictionary = dictionary
         self.fields, self.words, self.mixer = read_fields(), words, Mixer(lines, words)
-        self.common: Slots = read_wordings() | {name: _LEXICON["verbs"][name] for name in ("add", "remove")}
-        self.common |= {"small": _LEXICON["degrees"]["s"], "large": _LEXICON["degrees"]["l"]}
-        self.common |= {"quantity": _LEXICON["quantities"][:25], "preserve": _LEXICON["verbs"]["keep"]}
+        self.common: Slots = read_wordings() | {name: LEXICON["verbs"][name] for name in ("add", "remove")}
+        self.common |= {"small": LEXICON["degrees"]["s"], "large": LEXICON["degrees"]["l"]}
+        self.common |= {"quantity": LEXICON["quantities"][:25], "preserve": LEXICON["verbs"]["keep"]}
         for name in ("add", "remove"):
             self.common[name] = self.common[name] + self.common[name][:3] * 6
         edits = [line for line in lines if "<other" not in line and len(line) < 160]
@@ -204,7 +204,7 @@ class Episodes:
                 mark, _, word = join.partition(" ")
                 pieces[-1], text = (pieces[-1][0], f"{pieces[-1][1].rstrip('.,;!? ')}{mark} "), word + text
             elif label != "context" and rng.random() < 0.2:
-                text = rng.choice(_LEXICON["openers"]) + text
+                text = rng.choice(LEXICON["openers"]) + text
             pieces += [(label, text), *rest]
         wanted = [index for index, (label, _) in enumerate(pieces) if label.startswith(WANT)]
         if (
@@ -218,7 +218,7 @@ class Episodes:
         if rng.random() < 0.04:
             pieces[-1] = pieces[-1][0], pieces[-1][1].rstrip(".") + " "
             pieces.append(("context", rng.choice(common["rest"])))
-        ending = rng.choice(_LEXICON["closers"]) if rng.random() < 0.08 else rng.choice(["", "", "", ".", ".", "?"])
+        ending = rng.choice(LEXICON["closers"]) if rng.random() < 0.08 else rng.choice(["", "", "", ".", ".", "?"])
         return [*pieces[:-1], (pieces[-1][0], pieces[-1][1].rstrip(".") + ending)]
 
 

@@ -1,6 +1,8 @@
 """Units of measurement, in amounts, in columns' names and in conversions."""
 
+import math
 import re
+from collections.abc import Mapping
 
 # For each dimension, the size of each unit and its spellings.
 _DIMENSIONS: dict[str, dict[float, str]] = {
@@ -18,14 +20,15 @@ _DIMENSIONS: dict[str, dict[float, str]] = {
     },
     "mass": {1e-3: "g grams", 0.45359237: "lb lbs pounds", 1: "kg kilograms kilos", 1e3: "tonnes tonne"},
     "pressure": {
-        1: "pascal pascals",
+        1: "pa pascal pascals",
         100: "hpa mbar",
         133.322387415: "mmhg",
         1e3: "kpa",
         6894.757293168: "psi",
         1e5: "bar",
+        1e6: "mpa",
     },
-    "speed": {1 / 3.6: "kph kmh", 0.44704: "mph", 1852 / 3600: "knots"},
+    "speed": {1 / 3.6: "kph kmh", 0.44704: "mph", 1: "m/s", 1852 / 3600: "knots"},
     "temperature": {1: "c celsius centigrade celcius degc", 5 / 9: "f fahrenheit farenheit degf"},
 }
 # Each unit's dimension, its size, and for temperatures what its zero is in Celsius.
@@ -35,6 +38,21 @@ UNITS = {
     for size, words in sizes.items()
     for word in words.split()
 } | {"kelvin": ("temperature", 1, -273.15)}
+# Units that scripts convert between, but whose names mean other things in an amount, such as a length of time.
+_MORE_DIMENSIONS: dict[str, dict[str, float]] = {
+    "time": {"ms": 1e-3, "seconds": 1, "minutes": 60, "hours": 3600},
+    "acceleration": {"g": 9.80665, "m/s2": 1},
+    "current": {"ma": 1e-3, "amps": 1},
+    "angle": {"degrees": math.pi / 180, "radians": 1},
+    "volume": {"ml": 1e-3, "litres": 1, "m3": 1e3, "gallons": 3.785411784},
+    "flow": {"l/min": 1, "l/s": 60, "m3/h": 1e3 / 60, "gpm": 3.785411784},
+    "frequency": {"hz": 60, "rpm": 1},
+    "data": {"bytes": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9},
+    "glucose": {"mg/dl": 1, "mmol/l": 18.016},
+}
+ALL_UNITS = UNITS | {
+    word: (dimension, size, 0.0) for dimension, sizes in _MORE_DIMENSIONS.items() for word, size in sizes.items()
+}
 # Words that only say what is counted.
 COUNTED = frozenset(
     "unit units point points pts degree degrees deg ° bpm beats beat count counts dollar dollars usd eur "
@@ -50,9 +68,9 @@ def unit_in_name(name: str) -> str | None:
     return words[-1] if words and words[-1] in UNITS else None
 
 
-def conversion(source: str, target: str) -> tuple[float, float] | None:
+def conversion(source: str, target: str, units: Mapping[str, tuple] = UNITS) -> tuple[float, float] | None:
     """The factor and then the offset that turn one unit into another; `None` if they measure different things."""
-    (dimension, size, zero), (other, new_size, new_zero) = UNITS[source], UNITS[target]
+    (dimension, size, zero), (other, new_size, new_zero) = units[source], units[target]
     return (
         (float(f"{size / new_size:.13g}"), float(f"{(zero - new_zero) / new_size:.13g}"))
         if dimension == other

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 
-def third_series() -> dict[str, pd.Series | pd.DataFrame]:
+def series() -> dict[str, pd.Series | pd.DataFrame]:
     rng = np.random.default_rng(2029)
     norm, tau, out = rng.normal, 2 * np.pi, {}
     # Demand planner: weekly units with promotions, a stock-out, returns and missing weeks.

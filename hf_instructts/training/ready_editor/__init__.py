@@ -1,25 +1,25 @@
 """Training the ready editor's instruction reader on generated variations of the phrasings."""
 
-import random
 import re
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
 import torch
 from transformers import Trainer, set_seed
 
-from ..core.pretrained import cached_commit, load_config
-from ..data.phrasings import LABEL, parse_markup, read_marked_lines
-from ..data.phrasings.mixing import Mixer
-from ..models.component_editor.configuration_component_editor import InstructTSComponentEditorConfig
-from ..models.component_editor.modeling_component_editor import InstructTSComponentEditor
-from .runs import RunArguments, check_output_dir, parse_arguments, report, save_run, train_or_resume
-from .runs.card import build_model_card
+from ...core.pretrained import cached_commit, load_config
+from ...data.phrasings import LABEL, parse_markup, read_marked_lines
+from ...data.scripted import Scripted, read_scripted
+from ...models.component_editor.configuration_component_editor import InstructTSComponentEditorConfig
+from ...models.component_editor.modeling_component_editor import InstructTSComponentEditor
+from ..runs import RunArguments, check_output_dir, parse_arguments, report, save_run, train_or_resume
+from ..runs.card import build_model_card
+from .examples import Instructions, script_symbols
 
 COMMAND = "instructts train ready_editor"
-_SHORTEST_ROW = 48
 _JOBS_WEIGHT = 3
+_LINES_FOR_A_SYMBOL = 4  # one line in so many is enough to find the vocabulary
 _LINES_FOR_A_LABEL, _MOST_REPEATS = 450, 5
 _USAGE = """
 import hf_instructts
@@ -38,6 +38,8 @@ class ReadyEditorArguments(RunArguments):
         default=InstructTSComponentEditorConfig.text_encoder, metadata={"help": "A BERT-style sentence encoder."}
     )
     adapter_rank: int = field(default=InstructTSComponentEditorConfig.adapter_rank, metadata={"help": "LoRA rank."})
+    writer_size: int = field(default=InstructTSComponentEditorConfig.writer_size, metadata={"help": "Its width."})
+    writer_layers: int = field(default=InstructTSComponentEditorConfig.writer_layers, metadata={"help": "Its depth."})
     warm_start: str | None = field(
         default=None, metadata={"help": "A ready editor to go on from. Labels and roles that it lacks start afresh."}
     )
@@ -48,63 +50,19 @@ class ReadyEditorArguments(RunArguments):
     weight_decay: float = 0.1
 
 
-class Instructions(torch.utils.data.Dataset):
-    """`size` generated instructions, each fixed by its index and the seed, with targets for each token."""
-
-    def __init__(self, model: InstructTSComponentEditor, lines: list[str], size: int, seed: int) -> None:
-        self.config, self.tokenizer, self.size, self.seed = model.config, model.tokenizer, size, seed
-        known = set(" ".join(line for line in lines if "<other" not in line).lower().split())
-        words = sorted(word for word in self.tokenizer.get_vocab() if word.isascii() and word.isalpha())
-        self.mixer = Mixer(lines, [word for word in words if word not in known])
-
-    def __len__(self) -> int:
-        return self.size
-
-    def __getitem__(self, index: int) -> str:
-        return self.mixer.draw(random.Random(self.seed * self.size + index))
-
-    def collate(self, lines: list[str]) -> dict[str, torch.Tensor]:
-        """Pack instructions into rows, so that little work goes into padding.
-
-        Returns:
-            `input_ids` and `position_ids` of shape `(rows, tokens)`, and `labels` of shape `(rows, tokens, 4)`.
-        """
-        encoded = sorted(map(self._encode, lines), key=len, reverse=True)
-        width = max(len(encoded[0]), _SHORTEST_ROW)
-        rows, used = np.tile([0, 0, -100, -100, -100, -100], (len(lines), width, 1)), np.zeros(len(lines), int)
-        for tokens in encoded:
-            row = np.argmax(used + len(tokens) <= width)
-            rows[row, used[row] : used[row] + len(tokens)] = tokens
-            used[row] += len(tokens)
-        packed = torch.from_numpy(rows[used > 0])
-        return {"input_ids": packed[..., 0], "position_ids": packed[..., 1], "labels": packed[..., 2:]}
-
-    def _encode(self, line: str) -> np.ndarray:
-        """The id, position and four targets of each token, of shape `(tokens, 6)`."""
-        text, clauses = parse_markup(line)
-        tokens = self.tokenizer(text, truncation=True, max_length=128, return_offsets_mapping=True)
-        starts = np.array([start if stop else -1 for start, stop in tokens["offset_mapping"]])
-        targets = np.full((len(starts), 4), -100)
-        for clause in clauses:
-            inside = np.flatnonzero((starts >= clause.start) & (starts < clause.stop))
-            targets[inside, :3] = self.config.clause_labels.index(clause.label), 0, 0
-            targets[inside[:1], 2] = 1
-            for detail in clause.details:
-                words = (starts >= detail.start) & (starts < detail.stop)
-                targets[words, 1], targets[words, 3] = self.config.word_roles.index(detail.role), detail.shared
-        return np.column_stack([tokens["input_ids"], np.arange(len(starts)), targets])
-
-
-def common_words(lines: list[str]) -> str:
-    """The words that the phrasings use five times or more, commonest first."""
-    counts = Counter(re.findall("[a-z]{4,}", " ".join(parse_markup(line)[0] for line in lines).lower()))
+def common_words(texts: Iterable[str]) -> str:
+    """The words that the texts use five times or more, commonest first."""
+    counts = Counter(re.findall("[a-z]{4,}", " ".join(texts).lower()))
     return " ".join(word for word, count in counts.most_common() if count >= 5)
 
 
 @torch.no_grad()
 def warm_start(model: InstructTSComponentEditor, source: InstructTSComponentEditor) -> None:
     """Take over another ready editor's adapter, and the outputs that both have."""
-    model.updates.load_state_dict(source.updates.state_dict())
+    for weight, old in zip(model.updates.parameters(), source.updates.parameters(), strict=True):
+        weight[: old.shape[0], : old.shape[1]] = old  # what a larger rank has besides adds nothing at first
+    if model.writer and source.writer:
+        model.writer.load_state_dict(_writer_weights(model, source))
     known = {name: row for row, name in enumerate(_output_names(source.config))}
     for row, name in enumerate(_output_names(model.config)):
         if name in known:
@@ -112,6 +70,19 @@ def warm_start(model: InstructTSComponentEditor, source: InstructTSComponentEdit
                 source.head.weight[known[name]],
                 source.head.bias[known[name]],
             )
+
+
+def _writer_weights(model: InstructTSComponentEditor, source: InstructTSComponentEditor) -> dict[str, torch.Tensor]:
+    """The source's writer, with fresh rows for the symbols that it lacks."""
+    assert model.writer and source.writer
+    weights, fresh = source.writer.state_dict(), model.writer.state_dict()
+    shared = [symbol for symbol in model.symbol_ids if symbol in source.symbol_ids]
+    ours, theirs = ([one.symbol_ids[symbol] for symbol in shared] for one in (model, source))
+    fresh["symbols.weight"][-1] = weights["symbols.weight"][-1]
+    for name in ("symbols.weight", "vocabulary.weight", "vocabulary.bias"):
+        fresh[name][ours] = weights[name][theirs]
+        weights[name] = fresh[name]
+    return weights
 
 
 def _output_names(config: InstructTSComponentEditorConfig) -> list[str]:
@@ -128,12 +99,14 @@ def weighted_lines() -> list[str]:
     return [line for line, times in zip(lines, repeats, strict=True) for _ in range(times)]
 
 
-def train_ready_editor(model: InstructTSComponentEditor, args: RunArguments, lines: list[str]) -> float:
-    """Train `model` in place on variations of the marked-up `lines`, and return the mean loss."""
+def train_ready_editor(
+    model: InstructTSComponentEditor, args: RunArguments, lines: list[str], groups: Sequence[list[Scripted]] = ()
+) -> float:
+    """Train `model` in place on variations of marked-up `lines` and scripted requests. Returns the mean loss."""
     size = args.max_steps * args.train_batch_size * args.gradient_accumulation_steps * args.world_size
-    data = Instructions(model, lines, size, args.seed)
+    data = Instructions(model, lines, list(groups), size, args.seed)
     trainer = Trainer(model, args, data_collator=data.collate, train_dataset=data)
-    loss = train_or_resume(trainer, data_id="\n".join(lines))["train_loss"]
+    loss = train_or_resume(trainer, data_id=repr((lines, groups)))["train_loss"]
     model.eval()
     return loss
 
@@ -145,18 +118,22 @@ def main(argv: list[str] | None = None) -> None:
     set_seed(args.seed)
     encoder = load_config(args.text_encoder)
     sizes = {name: getattr(encoder, name) for name in ("hidden_size", "intermediate_size", "num_hidden_layers")}
-    lines = read_marked_lines()
+    lines, groups = read_marked_lines(), read_scripted()
+    requests = [scripted.request for group in groups for scripted in group]
     config = InstructTSComponentEditorConfig(
         text_encoder=args.text_encoder,
         text_encoder_revision=cached_commit(args.text_encoder) or "main",
         adapter_rank=args.adapter_rank,
-        common_words=common_words(lines),
+        common_words=common_words([parse_markup(line)[0] for line in lines] + requests),
+        script_symbols=script_symbols(groups, lines[::_LINES_FOR_A_SYMBOL]),
+        writer_size=args.writer_size,
+        writer_layers=args.writer_layers,
         **sizes,
     )
     model = InstructTSComponentEditor(config)
     if args.warm_start:
         warm_start(model, InstructTSComponentEditor.from_pretrained(args.warm_start))
-    metrics = {"train": {"loss": train_ready_editor(model, args, weighted_lines())}}
+    metrics = {"train": {"loss": train_ready_editor(model, args, weighted_lines(), groups)}}
     card = build_model_card(
         args,
         command=COMMAND,
@@ -164,7 +141,7 @@ def main(argv: list[str] | None = None) -> None:
         task="time-series-editing",
         summary="Turns instructions in English into plans that edit any time series.",
         usage=_USAGE,
-        data=f"{len(lines):,} model-written, model-labelled instructions, and variations of them.",
+        data=f"{len(lines) + len(requests):,} model-written, model-labelled instructions, and variations of them.",
         metrics=metrics,
         limits="English only. The loss says little about new wording, which `benchmarks/requests/` measures.",
         base_model=args.text_encoder,

@@ -1,0 +1,159 @@
+"""The ready editor's training examples: tagged instructions, and requests with their scripts."""
+
+import random
+import re
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import torch
+from torch.nn.utils.rnn import pad_sequence
+
+from ...core.errors import Refusal
+from ...core.timeline import Timeline
+from ...data.phrasings import parse_markup
+from ...data.phrasings.mixing import LEXICON, Mixer
+from ...data.scripted import Scripted
+from ...data.scripted.from_plans import script_of
+from ...data.scripted.varying import Example, Varier
+from ...models.component_editor.modeling_component_editor import InstructTSComponentEditor
+from ...models.component_editor.planning import make_plan
+from ...models.component_editor.scripts.prompts import NOT_COPIED, make_prompt, mentions, step_word
+from ...models.component_editor.scripts.symbols import END
+from ...models.component_editor.writer import LONGEST_SCRIPT, NOT_SCORED
+
+_LONGEST_INPUT = 96  # tokens
+_TAGGED_SHARE, _DERIVED_SHARE = 0.3, 0.2  # of the examples; the rest are the scripted requests
+_LEAST_USES = 4  # of a number, for a place in the vocabulary
+_COLUMN = re.compile(r"\b([a-z]+_[a-z\d_]+|AAPL|MSFT)\b")
+_AXES = [("2018-01-01", 3300, "D"), ("2018-01-01", 3300, "D"), ("2015-01-01", 140, "MS"), ("2024-01-01", 9000, "h")]
+_AXES += [("2018-01-01", 470, "W-MON"), ("2024-03-01", 3000, "5min"), ("2024-03-01", 5000, "4ms")]
+_TIMELINES = [Timeline(length, pd.date_range(start, periods=length, freq=step)) for start, length, step in _AXES]
+_TIMELINES += [Timeline(1000), Timeline(1000), Timeline(1500)]
+
+
+def derived_example(line: str, rng: random.Random) -> Example | None:
+    """A marked-up line with the script of the plan that its markup gives, if the plan is sure to be right."""
+    text, clauses = parse_markup(line)
+    if refused := [clause for clause in clauses if clause.label.startswith("other")]:
+        if reason := refused[0].label.partition(".")[2]:  # a bare `other` may be something that scripts can do
+            return Example.of(
+                Scripted(text, f"Refuse({reason!r}, {text[refused[0].start : refused[0].stop].strip()!r})")
+            )
+        return None
+    names = list(dict.fromkeys(_COLUMN.findall(text)))
+    if len(names) > 1 or any(
+        clause.label.startswith(("transform.convert", "columns.", "condition")) for clause in clauses
+    ):
+        return None
+    if not names and rng.random() < 0.5:
+        names = [rng.choice(LEXICON["quantities"]).replace(" ", "_")]
+    for timeline in rng.sample(_TIMELINES, 3):
+        with suppress(Refusal):
+            plan, _ = make_plan(text, clauses, timeline, names or [""], 0)
+            numbers = [mention.symbol for mention in mentions(text, ()) if isinstance(mention.symbol, float)]
+            numbers += [0.5] * bool(re.search("hal[fv]", text, re.IGNORECASE))
+            if not any(node.named_columns() for step in plan for node in step.nodes()):
+                return Example.of(Scripted(text, script_of(plan, numbers), tuple(names or [""]), step_word(timeline)))
+    return None
+
+
+def script_symbols(groups: Iterable[list[Scripted]], lines: list[str]) -> list[str]:
+    """The vocabulary: the words of the scripts, and the numbers that they use though their requests do not."""
+    rng = random.Random(0)
+    examples = [Example.of(scripted) for group in groups for scripted in group]
+    examples += [example for line in lines if (example := derived_example(line, rng))]
+    counts: Counter = Counter()
+    for example in examples:
+        given = {mention.symbol for mention in mentions(example.request, example.names)}
+        counts.update(symbol for symbol in dict.fromkeys(example.symbols) if symbol not in given)
+    words = [one for one, count in counts.most_common() if isinstance(one, str) and count > 1 and one != END]
+    numbers = [one for one, count in counts.most_common() if isinstance(one, float) and count >= _LEAST_USES]
+    # A year must come from the request.
+    return [END, *words, *(f"{number:.15g}" for number in numbers if number not in range(1900, 2100))]
+
+
+class Instructions(torch.utils.data.Dataset):
+    """`size` generated examples, each fixed by its index and the seed."""
+
+    def __init__(
+        self, model: InstructTSComponentEditor, lines: list[str], groups: list[list[Scripted]], size: int, seed: int
+    ) -> None:
+        self.config, self.tokenizer, self.size, self.seed = model.config, model.tokenizer, size, seed
+        self.symbol_ids, self.speller = model.symbol_ids, model.speller
+        known = set(" ".join(line for line in lines if "<other" not in line).lower().split())
+        words = sorted(word for word in self.tokenizer.get_vocab() if word.isascii() and word.isalpha())
+        self.mixer = Mixer(lines, [word for word in words if word not in known])
+        stories = re.findall(r"<context> ([A-Z][^<{\d]+\.) ", "\n".join(lines))
+        self.varier = Varier(groups, sorted(set(stories))) if groups else None
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __getitem__(self, index: int) -> dict[str, np.ndarray]:
+        rng = random.Random(self.seed * self.size + index)
+        if self.varier is None or (kind := rng.random()) < _TAGGED_SHARE:
+            return self.tagged(self.mixer.draw(rng))
+        while True:
+            is_derived = kind < _TAGGED_SHARE + _DERIVED_SHARE and rng.random() < 0.9
+            example = derived_example(self.mixer.draw(rng), rng) if is_derived else self.varier.draw(rng)
+            if example and (encoded := self.scripted(example)):
+                return encoded
+
+    def tagged(self, line: str) -> dict[str, np.ndarray]:
+        """The `(tokens,)` ids and the `(tokens, 4)` targets of a marked-up line."""
+        text, clauses = parse_markup(line)
+        tokens = self.tokenizer(text, truncation=True, max_length=_LONGEST_INPUT, return_offsets_mapping=True)
+        starts = np.array([start if stop else -1 for start, stop in tokens["offset_mapping"]])
+        targets = np.full((len(starts), 4), NOT_SCORED)
+        for clause in clauses:
+            inside = np.flatnonzero((starts >= clause.start) & (starts < clause.stop))
+            targets[inside, :3] = self.config.clause_labels.index(clause.label), 0, 0
+            targets[inside[:1], 2] = 1
+            for detail in clause.details:
+                words = (starts >= detail.start) & (starts < detail.stop)
+                targets[words, 1], targets[words, 3] = self.config.word_roles.index(detail.role), detail.shared
+        return {"input_ids": np.array(tokens["input_ids"]), "labels": targets}
+
+    def scripted(self, example: Example) -> dict[str, np.ndarray] | None:
+        """The writer's inputs and targets; `None` if a symbol can be neither written nor copied."""
+        example = replace(example, request=self.speller(example.request, example.names))
+        prompt = make_prompt(example.request, example.names, example.step, self.tokenizer, self.symbol_ids)
+        ids = self.symbol_ids | {symbol: len(self.symbol_ids) + index for index, symbol in enumerate(prompt.extra)}
+        script = np.array([ids.get(symbol, NOT_SCORED) for symbol in example.symbols])
+        if NOT_SCORED in script or len(script) >= LONGEST_SCRIPT or len(prompt.input_ids) > _LONGEST_INPUT:
+            return None
+        marks, (starts, stops) = np.full((len(prompt.input_ids), 2), NOT_SCORED), prompt.spans.T
+        if not example.at_fault:
+            is_copyable = (prompt.copy_ids != NOT_COPIED) & (stops > 0)
+            marks[is_copyable, 0] = np.isin(prompt.copy_ids[is_copyable], script)
+        elif (start := example.request.lower().find(example.at_fault.lower())) >= 0:
+            marks[stops > 0, 1] = ((stops > start) & (starts < start + len(example.at_fault)))[stops > 0]
+        labels = np.full((len(marks), 4), NOT_SCORED)
+        return dict(
+            input_ids=prompt.input_ids, labels=labels, copy_ids=prompt.copy_ids, script_ids=script, marks=marks
+        )
+
+    @staticmethod
+    def collate(examples: list[dict[str, np.ndarray]]) -> dict:
+        """The arguments of the model's `forward`. The examples with scripts come last."""
+        examples = sorted(examples, key=lambda example: "script_ids" in example)
+
+        def padded(name: str, padding: int) -> torch.Tensor:
+            rows = [torch.from_numpy(example[name]) if name in example else None for example in examples]
+            blank = next(row for row in rows if row is not None)[:0]
+            return pad_sequence([blank if row is None else row for row in rows], True, padding)
+
+        batch: dict = {"input_ids": padded("input_ids", -1), "labels": padded("labels", NOT_SCORED)}
+        batch |= {"attention_mask": (batch["input_ids"] >= 0).long(), "input_ids": batch["input_ids"].clamp(min=0)}
+        if count := sum("script_ids" in example for example in examples):
+            width, paddings = batch["input_ids"].shape[1], {"copy_ids": NOT_COPIED, "marks": NOT_SCORED}
+            batch["scripts"] = {"script_ids": padded("script_ids", NOT_SCORED)[-count:]}
+            for name, padding in paddings.items():
+                rows = padded(name, padding)[-count:]
+                batch["scripts"][name] = rows.new_full((count, width, *rows.shape[2:]), padding)
+                batch["scripts"][name][:, : rows.shape[1]] = rows
+        return batch
