@@ -16,7 +16,7 @@ from hf_instructts import Planner, Refusal
 
 pytestmark = pytest.mark.slow
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-SALES = pd.Series(np.arange(20.0, 80), pd.date_range("2024", periods=60, freq="h"), name="sales")
+SALES = pd.Series(np.arange(20.0, 80), pd.date_range("2024", periods=60), name="sales")
 PATIENCE = 600  # seconds
 
 
@@ -45,9 +45,18 @@ def editor(address, **options):
     return pipeline("time-series-editing", planner=Planner(address, model=MODEL, **{"timeout": PATIENCE} | options))
 
 
-def test_a_plan_is_carried_out(address, edit):
-    result = editor(address, max_tokens=100)(SALES, "Cap it at 50")
-    assert result["series"].max() <= 50 and result["series"].equals(edit(SALES, plan=result["plan"])["series"])
+def steered(address, reply):
+    """This model neither plans nor refuses reliably, so the server is made to favour the tokens of a reply."""
+    tokenizer = AutoTokenizer.from_pretrained(MODEL)
+    tokens = [*tokenizer.encode(json.dumps(reply)), tokenizer.eos_token_id]
+    bias = [[tokens[:count], 100.0 * count] for count in range(1, len(tokens) + 1)]
+    settings = json.dumps({"sequence_bias": bias, "eos_token_id": tokenizer.eos_token_id})
+    return editor(address, max_tokens=40, generation_config=settings)
+
+
+def test_a_plan_is_carried_out(address):
+    result = steered(address, [{"op": "clip", "upper": 50}])(SALES, "Cap it at 50")
+    assert result["series"].equals(SALES.clip(upper=50)) and result["applied"].startswith("Capped the values at 50")
 
 
 def test_a_reply_that_is_no_plan_is_refused(address):
@@ -56,13 +65,8 @@ def test_a_reply_that_is_no_plan_is_refused(address):
 
 
 def test_a_refusal_gives_its_reason(address):
-    # This model does not refuse even when told to, so the server is made to favour a refusal's tokens.
-    tokenizer = AutoTokenizer.from_pretrained(MODEL)
-    tokens = [*tokenizer.encode('{"refuse": "I cannot forecast."}'), tokenizer.eos_token_id]
-    bias = [[tokens[:count], 100.0 * count] for count in range(1, len(tokens) + 1)]
-    settings = json.dumps({"sequence_bias": bias, "eos_token_id": tokenizer.eos_token_id})
     with pytest.raises(Refusal, match=r"^The planner refused: I cannot forecast\.$"):
-        editor(address, max_tokens=40, generation_config=settings)(SALES, "Forecast next year")
+        steered(address, {"refuse": "I cannot forecast."})(SALES, "Forecast next year")
 
 
 def test_a_slow_answer_times_out(address):
