@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from ...core.errors import Refusal
-from ...edits import Extreme, Flat, Found, Missing, Values
+from ...edits import Extreme, Flat, Found, Missing, Outage, Values, When
 from ...edits.block import Block
 from ...edits.operation import Operation
 from ...edits.plans import Plan, read_plan
@@ -15,7 +15,7 @@ from .chats import excerpt
 from .prompt import Setting
 
 _FENCED = re.compile(r"```(?:json)?(.*?)```", re.DOTALL | re.IGNORECASE)
-_BY_VALUE = (Extreme, Flat, Found, Missing, Values)  # only the real values can show where these lie
+_BY_VALUE = (Extreme, Flat, Found, Missing, Outage, Values, When)  # only the real values show where these lie
 
 
 class Declined(Refusal):
