@@ -114,7 +114,7 @@ def _parser() -> argparse.ArgumentParser:
     train = commands.add_parser("train", help="train a model; `instructts train RECIPE --help` lists its flags")
     train.add_argument("recipe", choices=_RECIPES)
     train.add_argument("flags", nargs=argparse.REMAINDER, help="the recipe's flags")
-    commands.add_parser("evaluate", help="score a trained editor", add_help=False)
+    commands.add_parser("evaluate", help="score a classifier or a trained editor", add_help=False)
     return parser
 
 

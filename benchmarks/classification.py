@@ -97,7 +97,7 @@ def run(experiment: Experiment, seed: int, options: argparse.Namespace) -> list[
         return []
     classify = pipeline("time-series-classification", model=str(folder / "model"))
     return [
-        figures(name, predict_probabilities(classify, test, domain=name), train_s=train_s)
+        figures(name, predict_probabilities(classify, test, domain=name, allow_unfamiliar=True), train_s=train_s)
         for name, (_, test) in splits.items()
     ]
 

@@ -3,7 +3,7 @@
     python benchmarks/classification_unfamiliar.py --model out/har --data DATA/har
 
 For the test rows and for distortions of them, it prints the share that is refused, and the accuracy and the mean
-confidence with `allow_unfamiliar=True`, beside those of the language model alone.
+confidence with `allow_unfamiliar=True`, beside those without tempering.
 """
 
 import argparse
@@ -30,7 +30,7 @@ def is_refused(classify, values):
 def figures(classify, series, targets):
     model = classify.model
     batches = [series[start : start + 64] for start in range(0, len(series), 64)]
-    plain = [model.probabilities(model.prompts(batch)) for batch in batches]
+    plain = [model.probabilities(model.label_logits(batch)) for batch in batches]
     tempered = [model.temper(scores, batch) for scores, batch in zip(plain, batches, strict=True)]
     found = {"refused": np.mean([is_refused(classify, values) for values in series])}
     for name, scores in (("alone", np.concatenate(plain)), ("pipeline", np.concatenate(tempered))):

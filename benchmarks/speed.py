@@ -10,6 +10,7 @@ import argparse
 import os
 import sys
 from importlib import import_module
+from pathlib import Path
 
 SECTIONS = ("ready", "plans", "flow", "classifier", "command", "scaling")
 
@@ -29,6 +30,8 @@ def main() -> None:
     )
     parser.add_argument("--seed", type=int, default=2027, help="picks the inputs")
     parser.add_argument("--aeon_python", default=sys.executable, help="a Python that has aeon, for MiniRocket")
+    parser.add_argument("--data", type=Path, help="the folder of the classifier's sets")
+    parser.add_argument("--plain", action="store_true", help="also time the classifier's job done the plain way")
     options = parser.parse_args()
     # The libraries read these when they are imported, here and in child processes.
     os.environ |= dict.fromkeys(

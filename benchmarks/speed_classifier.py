@@ -6,70 +6,58 @@ from argparse import Namespace
 from contextlib import redirect_stdout
 from pathlib import Path
 
-import torch
+import numpy as np
+import pandas as pd
 from classification import minirocket
+from classification_experiments import SETS
 from classification_plain import plain_speed
-from speed_tools import SHAPES, classifier, labelled, seconds
+from speed_tools import seconds
 from transformers import pipeline
-from transformers.pytorch_utils import Conv1D
 
-from hf_instructts.training import classifier as recipe
-from hf_instructts.training.classifier.trainer import ClassifierTrainingArguments
+from hf_instructts import TimeSeriesClassifier
 
-TRAINING_ROWS, STEPS = 100, 250
-VARIANTS = {
-    "2 layers": "--num_layers 2",
-    "16 patches": "--num_patches 16",
-    "SmolLM2-135M": "--model_name_or_path HuggingFaceTB/SmolLM2-135M-Instruct",
-    "statistics, 2 layers": "--features statistics",
-}
+MANY_ROWS, FEW_ROWS, TEST_ROWS = 2000, 200, 1500
+BRIEF_TRAINING = {"max_steps": 1, "eval_strategy": "no", "save_strategy": "no"}  # which leaves the speed as it is
 
 
-def in_int8(classify):
-    """Dynamic quantization of the language model's layers. It scales by the batch, so results would depend on it."""
-    blocks = classify.model.language_model.merge_and_unload().base_model.h
-    for name, layer in list(blocks.named_modules()):
-        if isinstance(layer, Conv1D):
-            linear = torch.nn.Linear(*layer.weight.shape)
-            linear.load_state_dict({"weight": layer.weight.T, "bias": layer.bias})
-            blocks.set_submodule(name, linear)
-    torch.ao.quantization.quantize_dynamic(blocks, {torch.nn.Linear}, inplace=True)
-    return classify
+def compare(name: str, count: int, options: Namespace) -> dict:
+    """How long fitting and predicting take depends on the data, as features that it does not need are dropped."""
+    frames = [pd.read_parquet(options.data / name / f"{split}.parquet") for split in ("train", "test")]
+    train, test = (
+        frame.sample(min(rows, len(frame)), random_state=options.seed).sort_index()
+        for frame, rows in zip(frames, (count, TEST_ROWS), strict=True)
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        train.to_parquet(first := Path(folder, "train.parquet"))
+        test.to_parquet(second := Path(folder, "test.parquet"))
+        rival = minirocket([first, second], [], 0, options.aeon_python)
+    known, new = ([np.atleast_2d(np.stack(cell)) for cell in frame["series"]] for frame in (train, test))
+    readout = TimeSeriesClassifier()
+    fit_s = seconds(lambda: readout.fit(known, train["label"]))
+    answers = np.unique(train["label"])[np.argmax(rival["probabilities"], 1)]
+    row = {
+        "Set": name,
+        "Rows": len(train),
+        "Accuracy": f"{100 * readout.score(new, test['label']):.1f}",
+        "MiniRocket's accuracy": f"{100 * np.mean(answers == test['label']):.1f}",
+        "Fit, s": f"{fit_s:.1f}",
+        "MiniRocket's fit": f"{rival['train_s']:.1f}",
+        "MiniRocket, series a second": f"{len(new) / rival['predict_s']:,.0f}",
+    }
+    calls = {"predict": readout.predict, "predict_proba": readout.predict_proba}
+    if count == MANY_ROWS:
+        whole = TimeSeriesClassifier("openai-community/gpt2", training_args=BRIEF_TRAINING, verbose=False)
+        whole.fit(known, train["label"]).predict(new[:8])
+        calls["With the language model"] = pipeline("time-series-classification", model=whole.model_, device="cpu")
+    return row | {call: f"{rival['predict_s'] / seconds(lambda: run(new)):.1f}" for call, run in calls.items()}  # noqa: B023
 
 
 def rows(options: Namespace) -> list[dict]:
-    table, size = [], options.series // 10
-
-    def add(call: str, rate: float, yardstick: float) -> None:
-        rates = {"Series a second": f"{rate:.3g}", "MiniRocket's": f"{yardstick:,.0f}"}
-        table.append({"Call": call, **rates, "Times as slow": f"{yardstick / rate:.1f}"})
-
-    def speed(classify, series: list) -> float:
-        classify(series[:8])
-        return len(series) / seconds(lambda: classify(series))
-
-    with tempfile.TemporaryDirectory() as folder:
-        files, model = [Path(folder, f"{split}.parquet") for split in ("train", "test")], Path(folder, "model")
-        for name in SHAPES:
-            labelled(name, TRAINING_ROWS, options.seed).to_parquet(files[0])
-            (test := labelled(name, size, options.seed + 1)).to_parquet(files[1])
-            series = list(test.with_format("numpy")["series"])
-            yardstick = size / minirocket(files, [], 0, options.aeon_python)["predict_s"]
-            classify = classifier(files[0], model)
-            add(name, speed(classify, series), yardstick)
-
-        few = series[: size // 4]  # the rest is on the last shape
-        add("One series a call", 50 / seconds(lambda classify=classify: list(map(classify, series[:50]))), yardstick)
-        add("bf16", speed(pipeline(classify.task, str(model), dtype=torch.bfloat16), few[:32]), yardstick)
-        add("int8", speed(in_int8(classify), few), yardstick)
-        for name, flags in VARIANTS.items():
-            add(name, speed(classifier(files[0], model, flags), few), yardstick)
+    if options.data is None:
+        return [{"Set": "It needs --data."}]
+    TimeSeriesClassifier().fit(np.eye(8), [0, 1] * 4)  # a warm-up
+    table = [compare(name, count, options) for count in (MANY_ROWS, FEW_ROWS) for name in SETS]
+    if options.plain:
         with redirect_stdout(io.StringIO()):
-            plain = plain_speed(sorted(set(test["label"])))
-            add("The plain way", plain["predict_per_s"], yardstick)
-            flags = [f"--dataset_name={files[0]}", f"--output_dir={folder}/whole", f"--max_steps={STEPS}"]
-            examples = STEPS * ClassifierTrainingArguments.per_device_train_batch_size
-            rate = examples / seconds(lambda: recipe.main(flags))
-    for name, value in {"the whole recipe": rate, "the plain way": plain["train_per_s"]}.items():
-        table.append({"Call": f"Training: {name}", "Series a second": f"{value:.3g}"})
+            table.append({"Set": "The plain way", **plain_speed(["walking", "walking upstairs", "sitting"])})
     return table

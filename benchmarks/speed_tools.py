@@ -35,7 +35,7 @@ KINDS = {
     "Add noise": "Add noise with standard deviation {}.",
 }
 MIX = list(KINDS.values())
-# The channels, lengths and labels of the classifier's four sets, which are all that its speed depends on.
+# The channels, lengths and labels of the classifier's four sets.
 SHAPES = {
     "Digits, 13 × 25 to 55": (13, (25, 55), "zero,one,two,three,four,five,six,seven,eight,nine"),
     "Epilepsy, 178": (1, (178, 178), "seizure,no seizure"),

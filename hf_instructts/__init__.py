@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from transformers import AutoConfig, AutoModel
 from transformers.pipelines import PIPELINE_REGISTRY
@@ -22,6 +23,9 @@ from .pipelines.describing import describe
 from .pipelines.editing import TimeSeriesEditingPipeline
 from .pipelines.planner.planner import Planner
 
+if TYPE_CHECKING:
+    from .estimator import TimeSeriesClassifier
+
 __all__ = [
     "READY_EDITOR",
     "InstructTSClassifier",
@@ -35,6 +39,7 @@ __all__ = [
     "Planner",
     "Refusal",
     "TimeSeriesClassificationPipeline",
+    "TimeSeriesClassifier",
     "TimeSeriesEditingPipeline",
     "describe",
     "register_feature",
@@ -60,3 +65,12 @@ PIPELINE_REGISTRY.register_pipeline(
     "time-series-classification", pipeline_class=TimeSeriesClassificationPipeline, pt_model=AutoModel
 )
 register_feature(describe_for_prompt, name="describe")
+
+
+def __getattr__(name: str) -> type:
+    """Import the estimator on first use: it brings the training code, which editing would have to wait for."""
+    if name != "TimeSeriesClassifier":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from .estimator import TimeSeriesClassifier
+
+    return TimeSeriesClassifier

@@ -20,6 +20,7 @@ ARCHITECTURES = {
     "bloom": {},  # its positions are built into the attention, so it takes the slow way
 }
 QUANTIZER_FLAGS = "--num_filters 8 --tcn_width 8 --tcn_blocks 1 --code_dim 8 --codebook_size 8 --num_patches 2".split()
+NOTES = {"left": "we came from the left side", "right": "It is on the right side"}
 FLAGS = [
     *QUANTIZER_FLAGS,
     *"--quantizer_steps 3 --num_layers 2 --eval_strategy no --save_strategy no --use_cpu".split(),
@@ -42,6 +43,7 @@ def columns(count, seed):
         "label": [LABELS[kind] for kind in kinds],
         "tags": [[[], [7], [7, 8]][kind] for kind in kinds],
         "side": sides.tolist(),
+        "note": [NOTES[side] for side in sides],
         "alarm": ((kinds == 0) ^ (sides == "left")).tolist(),
         "person": (np.arange(count) // 6).tolist(),
     }
@@ -103,6 +105,11 @@ def untrained(root, labels, backbone="gpt2", **fields):
     )
     model.add_domain(Domain("first", labels, projector_sizes=[8], **fields), quantizer)
     return model.eval()
+
+
+def probabilities(model, series, contexts=None):
+    """What the pipeline gives for familiar series, as `(rows, labels)`."""
+    return model.probabilities(model.label_logits(list(map(np.atleast_2d, series)), contexts))
 
 
 def scores_of(results):

@@ -13,11 +13,13 @@ import torch
 from classifier_helpers import (
     ARCHITECTURES,
     LABELS,
+    NOTES,
     QUANTIZER_FLAGS,
     TASK,
     columns,
     draw,
     flags_for,
+    probabilities,
     scores_of,
     train,
     untrained,
@@ -36,9 +38,10 @@ from hf_instructts.evaluation.classification import classification_metrics
 from hf_instructts.models.classifier.configuration_classifier import Domain
 from hf_instructts.training import classifier as recipe
 from hf_instructts.training import quantizer as quantizer_recipe
-from hf_instructts.training.calibration import fit_temperature
-from hf_instructts.training.classifier.examples import EncodedSeries, collate, mix_with_variants
+from hf_instructts.training.calibration import fit_blend
+from hf_instructts.training.classifier.examples import collate, drill_examples
 from hf_instructts.training.classifier.trainer import ClassifierTrainer
+from hf_instructts.training.encoded import EncodedSeries
 
 
 @pytest.fixture(scope="module", params=[("gpt2", "lora"), ("qwen3", "full"), ("qwen3", "projector")], ids="-".join)
@@ -54,15 +57,17 @@ def trained(root, request):
 
 @pytest.fixture(scope="module")
 def with_context(root):
-    flags = ["--max_steps", 200, "--learning_rate", 4e-3, "--label_column", "alarm", "--context_columns", "side"]
+    flags = ["--max_steps", 200, "--learning_rate", 4e-3, "--label_column", "alarm", "--context_columns", "note"]
     train(root, "context", "qwen3", *flags)
     return pipeline(TASK, model=str(root / "context"), device="cpu")
 
 
 def test_it_learns_from_sixty_rows(trained):
-    results = pipeline(TASK, model=str(trained[0]))(draw(30, 1))
-    least = 0.6 if trained[1].config.tuning == "projector" else 0.9  # frozen random layers limit what is learned
-    assert np.mean([result[0]["label"] == label for result, label in zip(results, LABELS * 10, strict=True)]) >= least
+    classify = pipeline(TASK, model=str(trained[0]))
+    results, alone = classify(draw(30, 1)), classify.model.score(classify.model.prompts(draw(30, 1)))
+    least = 0.45 if trained[1].config.tuning == "projector" else 0.9  # frozen random layers limit what is learned
+    assert np.mean(alone.argmax(1).numpy() == np.arange(30) % 3) >= least
+    assert [result[0]["label"] for result in results] == LABELS * 10
     assert sum(scores_of(results)[0].values()) == pytest.approx(1)
 
 
@@ -82,7 +87,7 @@ def test_live_reloaded_resaved_and_exported_models_agree(trained, tmp_path):
     reloaded = AutoModel.from_pretrained(folder)
     reloaded.save_pretrained(tmp_path / "again")
     for model in (reloaded, AutoModel.from_pretrained(tmp_path / "again")):
-        torch.testing.assert_close(model.probabilities(model.prompts(series)), live.probabilities(prompts))
+        torch.testing.assert_close(probabilities(model, series), probabilities(live, series))
     reloaded.export(tmp_path / "stock")
     stock, tokenizer = (auto.from_pretrained(tmp_path / "stock") for auto in (AutoModelForCausalLM, AutoTokenizer))
     for prompt, sentence in zip(prompts, live.sentences(prompts), strict=True):
@@ -99,7 +104,7 @@ def test_in_bf16_the_codes_are_the_same_and_the_scores_close(trained):
     full, half = (AutoModel.from_pretrained(trained[0], dtype=dtype) for dtype in (torch.float32, torch.bfloat16))
     prompts = full.prompts(draw(3, 2))
     assert half.prompts(draw(3, 2)) == prompts and half.causal_lm.dtype == torch.bfloat16
-    torch.testing.assert_close(half.probabilities(prompts), full.probabilities(prompts), atol=0.03, rtol=0)
+    torch.testing.assert_close(probabilities(half, draw(3, 2)), probabilities(full, draw(3, 2)), atol=0.03, rtol=0)
 
 
 def test_a_checkpoint_has_a_card_and_no_pickle_or_local_path(trained, root):
@@ -136,12 +141,12 @@ def test_a_frozen_backbone_on_the_hub_is_named_and_not_copied(root, tmp_path, mo
         AutoModel.from_pretrained(tmp_path / "model")
 
 
-def test_a_label_that_needs_series_and_context_is_learned(with_context):
+def test_a_label_that_needs_series_and_text_is_learned(with_context):
     rows = Dataset.from_dict(columns(60, 1))
     answers = [result[0]["label"] for result in with_context(rows)]
     assert {type(answer) for answer in answers} == {bool}
     assert np.mean(np.array(answers) == rows["alarm"]) >= 0.95
-    as_classes = rows.cast_column("side", ClassLabel(names=["right", "left"]))
+    as_classes = rows.cast_column("note", ClassLabel(names=list(NOTES.values())))
     assert with_context(as_classes) == with_context(rows)
 
 
@@ -150,9 +155,8 @@ def test_a_label_that_needs_series_and_context_is_learned(with_context):
 def test_a_row_alone_equals_the_row_in_a_padded_batch(with_context, cases):
     series, contexts = [np.sin(np.arange(length) * length) for length, _ in cases], [text for _, text in cases]
     model, options = with_context.model, {"allow_unfamiliar": True}
-    prompts = model.prompts(series, contexts)
-    alone = torch.cat([model.probabilities([prompt]) for prompt in prompts])
-    torch.testing.assert_close(model.probabilities(prompts), alone, atol=1e-5, rtol=0)
+    alone = torch.cat([probabilities(model, [values], [text]) for values, text in zip(series, contexts, strict=True)])
+    torch.testing.assert_close(probabilities(model, series, contexts), alone, atol=1e-5, rtol=0)
     together = scores_of(with_context(series, context=contexts, **options))
     for values, text, scores in zip(series, contexts, together, strict=True):
         assert scores_of([with_context(values, context=text, **options)]) == [pytest.approx(scores, abs=1e-5)]
@@ -161,7 +165,9 @@ def test_a_row_alone_equals_the_row_in_a_padded_batch(with_context, cases):
 def test_every_summary_code_is_taught_however_easy_the_task(trained):
     quantizer = trained[1].quantizer()
     encoded = EncodedSeries.encode(read_labelled(Dataset.from_dict(columns(60, 0))), quantizer)
-    taught = {codes[-1] for codes in encoded.variants(4000, np.random.default_rng(0)).codes()}
+    prompter = trained[1].prompter()
+    drills = (example["input_ids"] for example in drill_examples(encoded, prompter, 2000, np.random.default_rng(0)))
+    taught = {tokens[tokens.index(prompter.markers[1]) - 1] for tokens in drills}
     assert len(taught) > 0.95 * quantizer.config.summary_codebook_size
 
 
@@ -169,14 +175,6 @@ def test_skipped_timestamps_are_gaps(with_context):
     dated = pd.Series(draw(1, 0)[0][:16], pd.date_range("2024-01-01", periods=16, freq="h"))
     gappy = dated.mask(dated.index.hour.isin([4, 5, 6]))
     assert with_context(gappy.dropna()) == with_context(gappy.to_numpy()) != with_context(gappy.dropna().to_numpy())
-
-
-def test_a_context_that_gives_its_row_away_is_seldom_shown(with_context):
-    data = Dataset.from_dict(columns(60, 0) | {"id": list(range(60))})
-    for column, shown in (("side", range(1500, 1501)), ("id", range(60, 301))):
-        encoded = EncodedSeries.encode(read_labelled(data, "alarm", [column]), with_context.model.quantizers[0])
-        parts = mix_with_variants(encoded, 1500, seed=0)
-        assert sum(bool(context) for part in parts for context in part.rows.contexts) in shown
 
 
 def test_the_command_writes_labels_beside_the_other_columns(with_context, root, tmp_path):
@@ -394,8 +392,10 @@ def test_calibration_undoes_overconfidence_and_lowers_its_error():
     torch.manual_seed(0)
     logits = 2 * torch.randn(4000, 3).double()
     targets = np.eye(3, dtype=bool)[torch.multinomial(logits.softmax(1), 1)[:, 0]]
-    assert fit_temperature(3 * logits, targets, False) == pytest.approx(3, rel=0.1)
-    assert fit_temperature(3 * logits[:2], targets[:2], False) < 1.7
+    assert fit_blend(None, 3 * logits, targets, False) == (0, pytest.approx(3, rel=0.1))
+    assert fit_blend(3 * logits[:2], None, targets[:2], False) == (1, pytest.approx(1.3, abs=0.4))
+    noise = 2 * torch.randn(4000, 3).double()
+    assert fit_blend(logits, noise, targets, False)[0] > 0.97 > 0.03 > fit_blend(noise, logits, targets, False)[0]
     errors = [
         classification_metrics((k * logits).softmax(1).numpy(), targets, False)["calibration_error"] for k in (1, 3)
     ]
@@ -406,4 +406,4 @@ def test_metrics_match_a_worked_example():
     targets = np.array([[1, 0], [1, 0], [1, 0], [0, 1]], bool)
     metrics = classification_metrics(np.array([[0.9, 0.1], [0.9, 0.1], [0.3, 0.7], [0.3, 0.7]]), targets, False)
     expected = {"accuracy": 0.75, "macro_f1": (0.8 + 2 / 3) / 2, "calibration_error": 0.15, "commonest_accuracy": 0.75}
-    assert metrics == pytest.approx(expected)
+    assert metrics == pytest.approx(expected | {"macro_auc": 5 / 6, "log_loss": -np.log(0.9 * 0.9 * 0.3 * 0.7) / 4})

@@ -18,9 +18,10 @@ from hf_instructts.data import series_column
 from hf_instructts.data.labelled import read_labelled
 from hf_instructts.models.classifier.prompt import IGNORED
 from hf_instructts.training import classifier, pretrain
-from hf_instructts.training.classifier.examples import EncodedSeries, prompt_examples
+from hf_instructts.training.classifier.examples import prompt_examples
 from hf_instructts.training.classifier.setup import start_run
 from hf_instructts.training.classifier.trainer import DomainSampler
+from hf_instructts.training.encoded import EncodedSeries
 
 SIZES = ["large", "small"]
 
@@ -103,7 +104,7 @@ def test_adapt_and_transfer_leave_the_other_domains_exactly(root, universal, tmp
     assert universal.model.tokenizer.get_vocab().items() <= tuned.model.tokenizer.get_vocab().items()
     prompts = live.prompts(draw(3, 1), domain=name)
     torch.testing.assert_close(tuned.model.score(prompts, name), live.score(prompts, name))
-    assert tuned(series, domain="pairs") == universal(series, domain="pairs")
+    assert tuned(series, domain="pairs") == pipeline(TASK, model=universal.model)(series, domain="pairs")
     tuned.model.export(tmp_path, domain=name)
     ids = torch.tensor(prompts[:1])
     stock = AutoModelForCausalLM.from_pretrained(tmp_path)
@@ -163,7 +164,7 @@ def test_data_that_does_not_fit_the_checkpoint_says_why(root, universal, flags, 
 
 @given(st.lists(st.integers(1, 40), min_size=1, max_size=4), st.integers(1, 9))
 def test_the_sampler_shows_each_example_once_in_steps_of_one_domain(sizes, step_size):
-    order = np.array(list(DomainSampler(sizes, step_size, seed=0)))
+    order = np.array(list(DomainSampler([np.arange(size) % 7 for size in sizes], step_size, seed=0)))
     assert sorted(order) == list(range(sum(sizes)))
     whole = sum(size - size % step_size for size in sizes)
     domains = np.searchsorted(np.cumsum(sizes), order[:whole], side="right").reshape(-1, step_size)

@@ -29,7 +29,7 @@ print(json.dumps(classify(json.loads(sys.argv[2]), domain="first", explain=True)
 """
 
 
-def by_rule(cases, domain):
+def by_rule(cases, domain, memo):
     """A spike counts in channel 1, more so on a pump, and a shift in channel 2. Nothing else counts."""
     logits = []
     for values, context in cases:
@@ -47,7 +47,7 @@ def classify(root):
         fields = {"context_columns": list(CONTEXT), "multi_label": name == "several", "temperature": 2.0}
         quantizer = InstructTSQuantizer(InstructTSQuantizerConfig(num_channels=3, hidden_size=8))
         model.add_domain(Domain(name, LABELS, projector_sizes=[8], **fields), quantizer)
-    model.prompts = lambda series, contexts, domain: list(zip(series, contexts, strict=True))
+    model._read = lambda series, contexts, domain: (None, list(zip(series, contexts, strict=True)))
     model.score = by_rule
     return pipeline(TASK, model=model, device="cpu", domain="one")
 
@@ -92,7 +92,7 @@ def test_fillings_keep_gaps_and_add_neither_spike_nor_shift(classify):
     values[1] -= 5 * np.exp(-(((time - 50) / 6) ** 2))
     values[2] += time / 20
     values[:, 20:24] = np.nan
-    classify.model.score = lambda cases, domain: (seen.extend(case[0] for case in cases), by_rule(cases, domain))[1]
+    classify.model.score = lambda cases, *rest: (seen.extend(case[0] for case in cases), by_rule(cases, *rest))[1]
     classify(values, explain=True)
     assert all((np.isnan(filled) == np.isnan(values)).all() for filled in seen)
     bridged = np.array([filled for filled in seen if np.nanmin(filled) > 400])

@@ -25,7 +25,7 @@ def read(folder, splits, known=(), **settings):
         table = {name: cells for name, cells in (columns(6, 0) | changed).items() if cells is not None}
         Dataset.from_dict(table).to_parquet(folder / f"{split}.parquet")
     listed = DomainListArguments(["rows"], {"rows": settings})
-    return read_domains([str(folder)], listed, FLAGS, list(known), needs_labels=True)[0]
+    return read_domains([str(folder)], listed, FLAGS, list(known), needs_labels=True, loaded={})[0]
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_labels_that_come_after_pretraining_get_their_codes_and_an_honest_card(r
     flags = flags_for(root, "unused", tmp_path / "base", *settings)
     run = start_run(flags, "", lambda data: 1, answers=True)
     assert run.model.config.domain().question_codes == [-2, -1]
-    card = classifier_card(run, {}, "", [*flags, "--features", f"caption:{tmp_path}/viewer"]).text
+    card = classifier_card(run, {}, {}, "", [*flags, "--features", f"caption:{tmp_path}/viewer"]).text
     assert "caption:viewer" in card and '"codes"' in card and str(tmp_path) not in card
 
 

@@ -20,8 +20,8 @@ from hf_instructts.core.series import read_series
 from hf_instructts.data.labelled import read_labelled
 from hf_instructts.models.classifier.configuration_classifier import Domain
 from hf_instructts.pipelines.classification_inputs import cut_windows
-from hf_instructts.training.classifier.familiarity import record_training_series
 from hf_instructts.training.classifier.setup import start_run
+from hf_instructts.training.familiarity import record_training_series
 from instructts_cli import main
 
 CHECKPOINTS = Path(__file__).parent / "checkpoints"
@@ -123,6 +123,16 @@ def test_one_channel_in_other_units_is_named_but_one_at_rest_is_not_refused(root
     with pytest.raises(Refusal, match="Channel 'y' has values"):
         classify(frame * [1, 1000, 1])
     assert len(classify(frame * [1, 0.001, 1])) == 2
+
+
+def test_small_units_are_refused_though_training_had_series_at_rest_and_a_quiet_series_with_a_peak_is_not(root):
+    noise = np.random.default_rng(0).normal(size=(12, 3, 16))
+    series = noise * np.tile([0.003, 1], 6)[:, None, None] + np.array([[0], [0], [1]])  # gravity, in one channel
+    classify = pipeline(TASK, model=recording_of(root, series, [0, 1] * 6), domain="rows")
+    for values in series:
+        with pytest.raises(Refusal, match="other units"):
+            classify(values / 1000)
+    assert len(classify(series[1] / np.r_[1, [10**5] * 15])) == 2
 
 
 @pytest.mark.parametrize("shape", [(16,), (1, 16), (3, 16)])

@@ -16,7 +16,7 @@ NOT_RUN = re.compile(
     r"YOUR_NAME|windows\.parquet|examples\.parquet|, dataset\)|instructts (app|evaluate)|ready_editor|--config"
     r"|BasicMotions"
 )
-GUIDES = ("editing", "plans", "cookbook", "describing", "classifying", "domains", "datasets", "training-editors")
+GUIDES = "editing plans cookbook describing classifying estimator domains datasets training-editors".split()
 SMALL_QUANTIZER = "--num_filters 8 --tcn_width 8 --tcn_blocks 1"
 SMALL_CLASSIFIER = f"{SMALL_QUANTIZER} --quantizer_steps 2 --max_steps 2 --projector linear --eval_strategy no"
 TINY_GPT2 = shlex.quote(str(ROOT / "tests/checkpoints/backbones/gpt2"))

@@ -90,7 +90,7 @@ def test_make_checks_the_python_before_it_installs_anything(tmp_path):
         ("classify a.csv --model {stored}/full_classifier --device gpu", "no device 'gpu'"),
         ("classify a.csv --model {stored}/full_classifier --device cuda:99", "no device 'cuda:99'"),
         ("app --model {stored}/../backbones/bert", "needs an editor or a classifier"),
-        ("evaluate --model {stored}/full_classifier --dataset_name shapes", "needs an editor"),
+        ("evaluate --model {stored}/quantizer --dataset_name shapes", "needs an editor or a classifier"),
         ("train quantizer {run} --epochs 3", "not used.*--epochs"),
         ("train editor {run} --load_best_model_at_end --save_strategy epoch", "load_best_model_at_end"),
         ("train quantizer {run} --eval_strategy epoch", "--eval_strategy does not apply"),

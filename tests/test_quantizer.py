@@ -12,8 +12,8 @@ from hf_instructts.data.labelled import LabelledSeries
 from hf_instructts.evaluation.quantization import quantizer_metrics
 from hf_instructts.models.quantizer.layers import Codebook
 from hf_instructts.training.quantizer import choose_patch_size, main, measure_scaling
+from hf_instructts.training.quantizer.readout import assign_folds
 from hf_instructts.training.quantizer.ridge import fit_ridge
-from hf_instructts.training.quantizer.summary_targets import assign_folds
 
 LEVEL, SIZE = np.array([[1e9], [-3.0]]), np.array([[5.0], [1e-4]])
 
@@ -140,7 +140,7 @@ def test_held_out_predictions_equal_those_of_refitting(width):
             fit.held_out[folds == fold], refitted.predict(inputs[folds == fold].numpy()), atol=1e-3
         )
     whole = Ridge(0.1).fit(inputs.numpy(), targets.numpy())
-    np.testing.assert_allclose(features @ fit.weight + fit.bias, whole.predict(inputs.numpy()), atol=1e-3)
+    np.testing.assert_allclose(features.double() @ fit.weight + fit.bias, whole.predict(inputs.numpy()), atol=1e-3)
 
 
 def test_folds_keep_groups_together_unless_a_label_would_vanish():

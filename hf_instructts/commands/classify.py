@@ -43,7 +43,7 @@ def run(
     for function in features or ():
         load_function(function)
     classify = load_pipeline(model, device, "time-series-classification")
-    settings = _choose_domain(classify.model.config, model, domain)
+    settings = choose_domain(classify.model.config, model, domain)
     names = settings.context_columns if context_columns is None else context_columns
     rows = Unlabelled(input, names, as_typed=target.suffix.lower() not in (*PARQUET, *EXCEL, ".jsonl"), **options)
     if absent := [name for name in names if name not in rows.context_columns]:
@@ -76,7 +76,8 @@ def run(
     print(f"Wrote {count:,} row{'s' * (count > 1)} to {target}")
 
 
-def _choose_domain(config: InstructTSClassifierConfig, model: str, name: str | None) -> Domain:
+def choose_domain(config: InstructTSClassifierConfig, model: str, name: str | None) -> Domain:
+    """The domain that `--domain` names, or the only one that `model` answers for."""
     offered = config.answering
     if name not in offered and (name is not None or len(offered) != 1):
         raise Refusal(

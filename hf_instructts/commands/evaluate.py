@@ -1,4 +1,4 @@
-"""`instructts evaluate`: score a trained editor on held-out series."""
+"""`instructts evaluate`: score a trained editor on held-out series, or hand a classifier on."""
 
 import argparse
 import json
@@ -16,8 +16,10 @@ from ..evaluation.edit_suite import EditSuite
 from ..evaluation.editor_plots import plot_embedding_space, plot_strength_sweep
 from ..models.editor.modeling_editor import InstructTSEditor
 from ..pipelines.editing import TimeSeriesEditingPipeline
-from ..pipelines.loading import load_pipeline
+from ..pipelines.loading import checkpoint_task, load_pipeline
 from ..training.editor.rows import as_windows, read_rows, split_rows
+from ..training.runs.card import command_flags
+from . import evaluate_classifier
 
 PLOTTED_SERIES = 600
 
@@ -25,7 +27,7 @@ PLOTTED_SERIES = 600
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "instructts evaluate",
-        description="Edit held-out series towards each other level of each attribute, and score the results.",
+        description="For an editor: edit held-out series towards each other level of each attribute, and score that.",
     )
     add = parser.add_argument
     add("--model", required=True, help="the folder or Hub id of an editor from `instructts train editor`")
@@ -66,8 +68,20 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: list[str] | None = None) -> None:
+    """Score the model with the flags of its kind."""
+    first = argparse.ArgumentParser("instructts evaluate", add_help=False)
+    first.add_argument("--model")
+    model = first.parse_known_args(argv)[0].model
+    if model is None and {"-h", "--help"} & set(command_flags(argv)):
+        print(evaluate_classifier.build_parser().format_help())
+    if model is not None and checkpoint_task(model) == "time-series-classification":
+        evaluate_classifier.main(argv)
+    else:
+        _score_editor(build_parser().parse_args(argv))
+
+
+def _score_editor(args: argparse.Namespace) -> None:
     """Print the editor's scores beside those of making no edit."""
-    args = build_parser().parse_args(argv)
     if args.max_edits < 1:
         raise Refusal(f"--max_edits must be at least 1, not {args.max_edits}.")
     editor = load_pipeline(args.model, task="time-series-editing")

@@ -1,4 +1,7 @@
-"""Quick looks at large arrays."""
+"""Quick looks at large arrays, and stacks of small ones."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -20,3 +23,14 @@ def rounded(steps: np.ndarray, direction: str, digits: int = 12) -> np.ndarray:
     if direction == "nearest":
         return np.rint(steps)
     return (np.ceil if direction == "up" else np.floor)(steps.round(digits))
+
+
+def stack_by_length(series: Sequence[np.ndarray], most_values: int = 2**22) -> Iterator[tuple[list[int], np.ndarray]]:
+    """Yield positions of `(channels, time)` arrays of one length, and a `(rows, channels, time)` copy of them."""
+    groups = defaultdict(list)
+    for row, values in enumerate(series):
+        groups[values.shape].append(row)
+    for (channels, time), rows in groups.items():
+        size = max(1, most_values // (channels * time))
+        for start in range(0, len(rows), size):
+            yield (part := rows[start : start + size]), np.stack([series[row] for row in part])

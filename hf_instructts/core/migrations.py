@@ -34,6 +34,15 @@ def migrate_fitted_on(fitted_on: dict[str, Any] | None, version: int) -> dict[st
     return fitted_on
 
 
+def migrate_features(features: list[list[str]] | None) -> list[list[str]]:
+    """The parts of a quantizer's features, which formats 1 and 2 did not name."""
+    views = ("shape", "change", "standardised", "level")
+    return features or [
+        *([kind, view] for kind in ("shares", "sizes", "wins") for view in views),
+        ["steps", "statistics"],
+    ]
+
+
 def migrate_roles(roles: list[str]) -> list[str]:
     """The ready editor's word roles, which formats 1 and 2 name by one letter."""
     names = dict(a="amount", s="small", l="large", w="place", p="period", d="duration", n="count", c="channel")

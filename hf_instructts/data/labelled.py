@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from datasets import Dataset, DatasetDict
 
+from ..core.cells import is_missing
 from ..core.errors import Refusal
-from ..models.classifier.prompt import is_missing
 from .columns import read_column, refuse_rows, require_columns
 from .formats.table_layout import as_series_table
 from .loading import load_series_dataset

@@ -90,6 +90,18 @@ def hold_out(
     return np.isin(np.arange(count), order[np.argsort(place, kind="stable")[:wanted]])
 
 
+def hold_out_labelled(
+    targets: np.ndarray, fraction: float, *, groups: Sequence[Any] | None = None, seed: int = 0
+) -> np.ndarray:
+    """`hold_out` of rows with `(rows, labels)` targets, leaving some of every label on the other side."""
+    strata = [target.tobytes() for target in targets]
+    is_held = hold_out(len(targets), fraction, groups=groups, strata=strata, seed=seed)
+    if (lost := ~targets[~is_held].any(0)).any():
+        has_lost = targets[:, lost].any(1)
+        is_held[has_lost] = hold_out(len(targets), fraction, strata=strata, seed=seed)[has_lost]
+    return is_held if is_held.any() else hold_out(len(targets), fraction, strata=strata, seed=seed)
+
+
 def _last_ranks(rank: np.ndarray, fraction: float, unit: str) -> np.ndarray:
     ranks, sizes = np.unique(rank, return_counts=True)
     if len(ranks) < 2:

@@ -11,11 +11,12 @@ from ..core.series import read_series
 from ..models.classifier.configuration_classifier import Domain
 from ..models.classifier.familiarity import check_length, check_sizes
 from ..models.classifier.implicit.features import check_features
-from ..models.classifier.modeling_classifier import InstructTSClassifier
+from ..models.classifier.modeling_classifier import InstructTSClassifier, PromptMemo
 from .base import VALUES_PER_BATCH, SeriesPipeline
 from .classification_explaining import Occlusion
 from .classification_inputs import as_one_or_many, as_window, class_names, cut_windows, unnested
 
+KEPT_ANSWERS = 4096  # of the language model, by prompt
 # The arguments of `preprocess`, `_forward` and `postprocess`.
 _STAGES = (
     ("domain", "window", "stride", "allow_unfamiliar"),
@@ -37,6 +38,7 @@ class TimeSeriesClassificationPipeline(SeriesPipeline):
         if model.config.model_type != "instructts_classifier":
             raise Refusal(f"This pipeline needs a classifier, and the model is of type {model.config.model_type!r}.")
         super().__init__(model, **kwargs)
+        self._memo = PromptMemo(KEPT_ANSWERS)
 
     def __call__(self, inputs: Any, context: Any = None, **kwargs: Any) -> Any:
         """Classify one series or many.
@@ -46,7 +48,7 @@ class TimeSeriesClassificationPipeline(SeriesPipeline):
                 `DataFrame` or generator of series or of rows with a `series` column.
             context: Named values or free text, or a list with one of these for each series. A row supplies the
                 model's context columns itself. What is not given counts as unknown.
-            **kwargs: `top_k` keeps the best labels only. `return_sentence=True` also generates the answer in words.
+            **kwargs: `top_k` keeps the best labels only. `return_sentence=True` also gives the answer in words.
                 `window` labels each stretch of that many steps, one every `stride`. `allow_unfamiliar=True` takes a
                 length or values far from training's. `explain=True` also says what mattered for the prediction.
                 `domain` chooses among a model's domains. `batch_size` is how many series run together.
@@ -63,7 +65,7 @@ class TimeSeriesClassificationPipeline(SeriesPipeline):
             labels, there is a list with an explanation for each that it has.
         """
         domain = kwargs.get("domain", self._forward_params.get("domain"))
-        check_features(self.model.answerer(domain).domain.features)  # faults of the call, and of no one series
+        check_features(self.model.settings(domain).features)  # faults of the call, and of no one series
         given = self._preprocess_params | kwargs
         if given.get("stride") and not given.get("window"):
             raise Refusal("`stride` is the distance between windows, and needs `window`.")
@@ -91,7 +93,7 @@ class TimeSeriesClassificationPipeline(SeriesPipeline):
         stride: int | None = None,
         allow_unfamiliar: bool = False,
     ) -> dict:
-        settings, series = self.model.prompter(domain).domain, read_series(unnested(example["series"]))
+        settings, series = self.model.settings(domain), read_series(unnested(example["series"]))
         windows = cut_windows(series, window, stride or window) if window else [as_window(series)]
         self.model.quantizer(domain).check_channels(series.values)
         if not allow_unfamiliar:
@@ -109,16 +111,16 @@ class TimeSeriesClassificationPipeline(SeriesPipeline):
         if len(items) > size:  # a recording's windows go a batch at a time
             size = max(1, min(self.model.series_per_batch, VALUES_PER_BATCH // items[0][0].size))
         answers: list[dict[str, Any]] = []
-        settings, starts = self.model.prompter(domain).domain, range(0, len(items), size)
+        settings, starts = self.model.settings(domain), range(0, len(items), size)
         for start in tqdm(starts, "Windows", unit="batch", delay=3, leave=False) if len(starts) > 1 else starts:
             series, contexts = zip(*items[start : start + size], strict=True)
-            prompts = self.model.prompts(series, contexts, domain)
-            scores = self.model.temper(self.model.probabilities(prompts, domain), series, domain).tolist()
-            sentences = self.model.sentences(prompts, domain) if return_sentence else [None] * len(prompts)
-            for row, sentence in zip(scores, sentences, strict=True):
-                pairs = sorted(zip(settings.labels, row, strict=True), key=lambda pair: -pair[1])
-                ranked = [{"label": label, "score": score} for label, score in pairs]
-                answers.append({"labels": ranked} | ({} if sentence is None else {"sentence": sentence}))
+            logits = self.model.label_logits(series, contexts, domain, self._memo)
+            scores = self.model.temper(self.model.probabilities(logits, domain), series, domain).tolist()
+            batch: list[dict[str, Any]] = [{"labels": _ranked(row, settings)} for row in scores]
+            if return_sentence:
+                for answer, sentence in zip(batch, self._sentences(batch, series, contexts, settings), strict=True):
+                    answer["sentence"] = sentence
+            answers += batch
         if explain:
             places = [(window, example) for example in examples for window in example["windows"]]
             shown = tqdm(places, "Explanations", delay=3, leave=False)
@@ -131,8 +133,15 @@ class TimeSeriesClassificationPipeline(SeriesPipeline):
         remaining = iter(answers)
         return [example | {"answers": [next(remaining) for _ in example["windows"]]} for example in examples]
 
+    def _sentences(self, answers: list[dict], series: tuple, contexts: tuple, domain: Domain) -> list[str]:
+        """A language model that decides alone generates them. Otherwise it might contradict the prediction."""
+        if not domain.readout_share:
+            return self.model.sentences(self.model.prompts(series, contexts, domain.name), domain.name)
+        predicted = (_prediction(answer["labels"], domain)["label"] for answer in answers)
+        return [domain.sentence(labels if domain.multi_label else [labels]) for labels in predicted]
+
     def postprocess(self, output: dict, domain: str | None = None, top_k: int | None = None) -> Any:
-        settings, results = self.model.prompter(domain).domain, []
+        settings, results = self.model.settings(domain), []
         for window, answer in zip(output["windows"], output["answers"], strict=True):
             result = answer | {"labels": answer["labels"][:top_k]}
             if not output["is_cut"]:
@@ -155,6 +164,11 @@ def _context(example: dict, domain: Domain) -> Any:
     for column in context.keys() & example["class_names"].keys():
         context[column] = dict(enumerate(example["class_names"][column])).get(context[column])
     return context
+
+
+def _ranked(scores: list[float], domain: Domain) -> list[dict]:
+    pairs = sorted(zip(domain.labels, scores, strict=True), key=lambda pair: -pair[1])
+    return [{"label": label, "score": score} for label, score in pairs]
 
 
 def _prediction(ranked: list[dict], domain: Domain) -> dict[str, Any]:

@@ -6,16 +6,16 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 
+from ..core.cells import is_missing
+from ..models.classifier.context import read_context
 from ..models.classifier.modeling_classifier import InstructTSClassifier
-from ..models.classifier.prompt import is_missing
 from .base import VALUES_PER_BATCH
 from .classification_inputs import Window
 
 STRETCHES = 8  # that fit end to end into a series
-# Codes are rounded, so one filling gives a coarse answer. Noise is drawn once for each of these, which are its sizes
+# One filling gives a coarse answer. Noise is drawn once for each of these, which are its sizes
 # in a hidden channel, as shares of that channel's spread in training.
 _LOUDNESSES = (0.1, 0.2, 0.3, 0.4)
 _REACH = 2  # points on each side, in the median that gives a level. It ignores a spike, and keeps a shift in place
@@ -39,11 +39,11 @@ class Occlusion:
         self, model: InstructTSClassifier, domain: str | None, window: Window, context: Any, names: list[str] | None
     ) -> None:
         self._model, self._domain, self._window = model, domain, window
-        self._settings, values = model.prompter(domain).domain, window.values
+        self._settings, values = model.settings(domain), window.values
         self._names: Iterable[str | int] = names if names else range(len(values))
         self._spans = _spans(values)
-        self._contexts = _hidden_contexts(context, self._settings.context_columns)
-        centre, scale = model.quantizer(domain)._centre_and_scale()
+        self._contexts = _hidden_contexts(read_context(self._settings, context), self._settings.context_columns)
+        centre, scale = model.quantizer(domain).get_scaling()
         fillings = ((filled, context) for filled in _fillings(values, centre, scale, self._spans))
         present = self._log_odds([(values, context), *((values, rest) for _, rest in self._contexts)])
         hidden = self._log_odds(fillings).reshape(len(values) + len(self._spans), len(_LOUDNESSES), -1).mean(1)
@@ -69,8 +69,8 @@ class Occlusion:
         size = max(1, min(model.series_per_batch, VALUES_PER_BATCH // self._window.values.size))
         while batch := list(islice(remaining, size)):
             series, contexts = zip(*batch, strict=True)
-            batches.append(model.score(model.prompts(series, contexts, domain), domain))
-        logits = torch.cat(batches) / self._settings.temperature
+            batches.append(model.label_logits(series, contexts, domain))
+        logits = torch.cat(batches)
         return (logits if self._settings.multi_label else _against_the_rest(logits)).numpy()
 
 
@@ -86,12 +86,12 @@ def _ranked(entries: list[dict]) -> list[dict]:
     return sorted(entries, key=lambda entry: -entry["importance"])
 
 
-def _hidden_contexts(context: Any, columns: list[str]) -> list[tuple[str, Any]]:
+def _hidden_contexts(context: Mapping[str, Any] | str, columns: list[str]) -> list[tuple[str, Any]]:
     """For each known value, its column and the context in which it is unknown. Free text is one value."""
-    if isinstance(context, pd.Series | Mapping):
+    if isinstance(context, Mapping):
         known = {name: value for name, value in context.items() if not is_missing(value)}
         return [(str(name), known | {name: None}) for name in known]
-    return [] if is_missing(context) else [(", ".join(columns), None)]
+    return [(", ".join(columns), None)]
 
 
 def _spans(values: np.ndarray) -> list[tuple[int, int]]:

@@ -51,7 +51,7 @@ class QuantizerArguments:
     )
     num_patches: int | None = field(
         default=None,
-        metadata={"help": "Patch codes for a long series: 8, or 4 beside a new classifier's summary codes."},
+        metadata={"help": "Patch codes for a long series: 8, or none beside a new classifier's summary codes."},
     )
     patch_size: int | None = field(default=None, metadata={"help": "Time steps for each patch code, set directly."})
     codebook_size: int = field(default=256, metadata={"help": "How many different patch codes there are."})

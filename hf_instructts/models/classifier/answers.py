@@ -7,7 +7,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from .prompt import Prompter
 
-TOKENS_PER_PASS = 16_384
+TOKENS_PER_PASS = 4096
 # `InstructTSClassifier.hidden_states`: from tokens, their branches and which are wanted, to the wanted outputs.
 Body = Callable[[torch.Tensor, torch.Tensor, torch.Tensor], torch.Tensor]
 

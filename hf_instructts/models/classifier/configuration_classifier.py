@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+import torch
+
 from ...core.base import InstructTSConfig
 from ...core.errors import Refusal
 from ...core.migrations import migrate_domain
@@ -32,7 +34,8 @@ class Domain:
         question_codes: For each of several labels, which of the series' codes its question ends with, counted back
             from the last as -1. Without any, questions are words alone.
         projector_sizes: The projector's hidden widths. Without any it is linear.
-        temperature: Divides the candidates' log-probabilities, to calibrate them.
+        readout_share: The readout's share in the label logits. The rest is the language model's.
+        temperature: Divides those logits, to calibrate them.
         quantizer: The config of the domain's quantizer.
         first_token_id: The token of its code 0. The other codes follow.
         answers: Whether the language model, as it now is, was taught to answer for this domain.
@@ -41,7 +44,8 @@ class Domain:
         group_column: The same for the groups that validation kept apart.
         lengths: The shortest, the usual and the longest length of the training series.
         sizes: For each channel, the least and the greatest typical size of a training series' values.
-        num_kinds: How many kinds of series it has met. Formats 1 and 2 know none of these three.
+        least_peak: The least that a training series' largest channel had of that size.
+        num_kinds: How many kinds of series it has met. Formats 1 and 2 know none of these four.
     """
 
     name: str
@@ -54,6 +58,7 @@ class Domain:
     answer_start: str = ""
     question_codes: list[int] = field(default_factory=list)
     projector_sizes: list[int] = field(default_factory=lambda: list(MLP_SIZES))
+    readout_share: float = 0.0
     temperature: float = 1.0
     quantizer: dict[str, Any] = field(default_factory=dict)
     first_token_id: int = 0
@@ -63,18 +68,19 @@ class Domain:
     group_column: str | None = None
     lengths: list[int] = field(default_factory=list)
     sizes: list[list[float | None]] = field(default_factory=list)
+    least_peak: float | None = None
     num_kinds: int = 0
 
     def __post_init__(self) -> None:
         self.answer_start = self.answer_start or (" {label}:" if self.multi_label else " It is")
         if self.template.count("{series}") != 1:
             raise Refusal(f"The prompt template must hold {{series}} once: {self.template!r}.")
-        if self.text_names and "{context}" not in self.template:
+        if self.inputs and "{context}" not in self.template:
             raise Refusal(
                 f"There is context or a feature, but the prompt template has no {{context}}: {self.template!r}."
             )
-        if len(set(self.text_names)) < len(self.text_names):
-            raise Refusal(f"Context columns and features need names of their own, and are {self.text_names}.")
+        if len(set(self.inputs)) < len(self.inputs):
+            raise Refusal(f"Context columns and features need names of their own, and are {self.inputs}.")
         try:
             self.template.format(task="", labels="", context="", series="")
         except (KeyError, IndexError, ValueError) as error:
@@ -83,9 +89,40 @@ class Domain:
             ) from error
 
     @property
-    def text_names(self) -> list[str]:
-        """What a prompt says about its series in words: the context columns, then the features."""
+    def inputs(self) -> list[str]:
+        """What the model reads beside the series: the context columns, then the features."""
         return [*self.context_columns, *(feature["name"] for feature in self.features)]
+
+    @property
+    def text_columns(self) -> list[str]:
+        """The context that is read as free text: all but the numbers and categories of the readout."""
+        weighed = {column["name"] for column in self.quantizer.get("context") or []}
+        return [name for name in self.context_columns if name not in weighed]
+
+    @property
+    def worded_columns(self) -> list[str]:
+        """The context in the prompt: free text, and the categories that may bear on it. Numbers are never spelled."""
+        numbers = {column["name"] for column in self.quantizer.get("context") or [] if "knots" in column}
+        return [name for name in self.context_columns if name not in numbers] if self.text_columns else []
+
+    @property
+    def text_names(self) -> list[str]:
+        """What a prompt says about its series in words: context columns, then the features."""
+        return [*self.worded_columns, *(feature["name"] for feature in self.features)]
+
+    def blend(self, readout: torch.Tensor | None, answers: torch.Tensor | None) -> torch.Tensor:
+        """Calibrated `(batch, labels)` logits, from those of the readout and of the language model that there are."""
+        parts = ((self.readout_share, readout), (1 - self.readout_share, answers))
+        return torch.stack([share * logits for share, logits in parts if logits is not None]).sum(0) / self.temperature
+
+    def sentence(self, labels: list[Any]) -> str:
+        """The answer that names these labels, worded as the language model is taught to."""
+        if not self.multi_label:
+            return f"{self.answer_start.strip()} {str(labels[0]).strip()}."
+        answers = (
+            (self.answer_start.format(label=label), "yes" if label in labels else "no") for label in self.labels
+        )
+        return " ".join(f"{question.strip()} {answer}." for question, answer in answers)
 
 
 class InstructTSClassifierConfig(InstructTSConfig):
@@ -97,6 +134,7 @@ class InstructTSClassifierConfig(InstructTSConfig):
         num_layers: How many of its layers are kept.
         hidden_size: The width of its embeddings.
         text_vocab_size: Its tokens for text. `<BET>`, `<EET>` and each domain's codes follow, in this order.
+        has_language_model: False where the quantizers' readouts answer alone, and there is no tokenizer either.
         tuning: What of it was trained: nothing (`"projector"`), an adapter (`"lora"`) or all (`"full"`).
             A model that was trained in several runs has adapters exactly if this is `"lora"`.
         domains: The fields of each `Domain`.
@@ -109,6 +147,7 @@ class InstructTSClassifierConfig(InstructTSConfig):
     num_layers: int | None = None
     hidden_size: int = 768
     text_vocab_size: int = 50257
+    has_language_model: bool = True
     tuning: str = "projector"
     domains: list[dict[str, Any]] = field(default_factory=list)
 

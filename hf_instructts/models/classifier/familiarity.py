@@ -1,12 +1,12 @@
 """How far a series is from those that a domain was trained on: in length, in the size of its values, and in kind."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import nn
 
+from ...core.arrays import stack_by_length
 from ...core.errors import Refusal, option
 from .configuration_classifier import Domain
 
@@ -29,6 +29,16 @@ def _override() -> str:
     return f"To classify it all the same, {how}."
 
 
+def check_rows(domain: Domain, series: Sequence[np.ndarray]) -> None:
+    """`check_length` and `check_sizes` of many `(channels, time)` arrays. A `Refusal` has the position of its row."""
+    for rows, values in stack_by_length(series):
+        try:
+            check_length(domain, values.shape[-1])
+            check_sizes(domain, values)
+        except Refusal as refusal:
+            raise Refusal(refusal.reason, rows[refusal.position or 0]) from None
+
+
 def check_length(domain: Domain, length: int) -> None:
     """Refuse a series that is far longer or shorter than all in training."""
     if not domain.lengths:
@@ -44,20 +54,25 @@ def check_length(domain: Domain, length: int) -> None:
 
 
 def check_sizes(domain: Domain, values: np.ndarray, names: Sequence[str] | None = None) -> None:
-    """Refuse `(channels, time)` values that look like other units.
+    """Refuse `(channels, time)` values, or one of `(rows, channels, time)`, that look like other units.
 
     One channel that is far too large is enough. Small values must be in most channels, as one may just be at rest.
+    Where training had all but one at rest, that one tells. A quiet series with a peak of the usual size is no fault.
     """
     if not domain.sizes:
         return
-    found, (least, most) = typical_sizes(values), np.array(domain.sizes, float).T
-    is_large, is_small = found > SIZE_FACTOR * most, found < least / SIZE_FACTOR
-    if is_large.any() or is_small.sum() > np.isfinite(found * least).sum() / 2:
-        channel = int((is_large if is_large.any() else is_small).argmax())
-        what = "The series" if len(values) == 1 else f"Channel {names[channel] if names else channel!r}"
+    found, (least, most) = np.atleast_2d(typical_sizes(values)), np.array(domain.sizes, float).T
+    is_large, shortfalls = found > SIZE_FACTOR * most, np.nan_to_num(least / found)
+    peaks = np.atleast_2d(np.fmax.reduce(np.abs(values), -1))
+    has_no_peak = np.fmax.reduce(peaks, 1, keepdims=True) * SIZE_FACTOR < (domain.least_peak or 0)
+    is_small = ((shortfalls > SIZE_FACTOR) & (peaks < least)) | ((shortfalls > 1) & has_no_peak)
+    for row in np.flatnonzero(is_large.any(1) | (is_small.sum(1) > (shortfalls > 0).sum(1) / 2))[:1].tolist():
+        channel = int((is_large if is_large[row].any() else shortfalls)[row].argmax())
+        what = "The series" if len(least) == 1 else f"Channel {names[channel] if names else channel!r}"
         raise Refusal(
-            f"{what} has values of about {found[channel]:.3g}, and those in training were of {least[channel]:g} to "
-            f"{most[channel]:g}. Are they in other units? {_override()}"
+            f"{what} has values of about {found[row, channel]:.3g}, and those in training were of {least[channel]:g} "
+            f"to {most[channel]:g}. Are they in other units? {_override()}",
+            row if values.ndim == 3 else None,
         )
 
 
@@ -68,11 +83,8 @@ def typical_sizes(values: np.ndarray) -> np.ndarray:
 
 def measure_traits(scaled: Sequence[np.ndarray]) -> np.ndarray:
     """The `(series, channels, NUM_TRAITS)` of `(channels, time)` arrays in the quantizer's units; NaN if unknown."""
-    traits, by_length = np.empty((len(scaled), len(scaled[0]), NUM_TRAITS)), defaultdict(list)
-    for row, values in enumerate(scaled):
-        by_length[values.shape[1]].append(row)
-    for rows in by_length.values():
-        values = np.stack([scaled[row] for row in rows])
+    traits = np.empty((len(scaled), len(scaled[0]), NUM_TRAITS))
+    for rows, values in stack_by_length(scaled):
         deviations = np.abs(values - _means(values)[..., None])
         spread = _means(deviations**2) ** 0.5 + FLAT
         columns = [np.arcsinh(_medians(values)), np.log(spread), np.log((_means(deviations) + FLAT) / spread)]

@@ -1,7 +1,7 @@
 """The classifier: a language model that reads a series as codes and answers with a label."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -25,6 +25,7 @@ from .adapter import unwrapped
 from .answers import generate_sentences, score_candidates
 from .backbone import hidden_states, load_language_model
 from .configuration_classifier import Domain, InstructTSClassifierConfig
+from .context import read_context
 from .familiarity import Familiarity
 from .implicit.features import describe_series
 from .prompt import IGNORED, MARKERS, Prompter
@@ -33,6 +34,7 @@ from .tuning import choose_adapter, tune_language_model
 
 SAMPLED_EMBEDDINGS = 4096  # rows enough to measure their size
 KEPT_PROMPTERS = 256
+PromptMemo = Memo[tuple[int, ...], torch.Tensor]
 
 
 class Projector(nn.Sequential):
@@ -51,7 +53,8 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
     Each LoRA adapter is a stock peft folder. The language model is a stock folder, `language_model/`, unless it is
     frozen and on the Hub, where the config names it.
 
-    Build a new one with `from_backbone`, `add_domain` and `set_tuning`.
+    Build a new one with `from_backbone`, `add_domain` and `set_tuning`. One from `without_language_model` answers by
+    its quantizers' readouts alone.
     """
 
     config_class = InstructTSClassifierConfig
@@ -67,7 +70,7 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
         self.familiarities: Any = nn.ModuleList()
         for fields in config.domains:
             self._add_modules(Domain(**fields), InstructTSQuantizer(InstructTSQuantizerConfig(**fields["quantizer"])))
-        self.markers = nn.Parameter(torch.empty(len(MARKERS), config.hidden_size))
+        self.markers = nn.Parameter(torch.empty(len(MARKERS) * config.has_language_model, config.hidden_size))
         # The size of the text embeddings. Added rows are learned at unit size, so one learning rate suits any model.
         self.register_buffer("embedding_scale", torch.ones(()))
         self.language_model: PreTrainedModel = None  # attached after loading, as it is stored apart
@@ -106,17 +109,22 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
         model.language_model, model.tokenizer = language_model.requires_grad_(False), tokenizer
         return model.eval()
 
+    @classmethod
+    def without_language_model(cls) -> "InstructTSClassifier":
+        """Start a classifier that is its readouts alone, with no domain yet."""
+        return cls(InstructTSClassifierConfig(has_language_model=False)).eval()
+
     def add_domain(self, domain: Domain, quantizer: InstructTSQuantizer) -> None:
         """Give a domain new tokens, after all earlier ones, and an untrained projector."""
-        own_fields = InstructTSQuantizerConfig.__annotations__
-        settings = {name: getattr(quantizer.config, name) for name in own_fields}
-        domain = replace(domain, quantizer=settings, first_token_id=len(self.tokenizer))
-        self.config.add_domain(domain)
+        domain = replace(domain, quantizer=quantizer.config.own_fields())
         index = len(self.quantizers)
-        codes = [f"<ts{index}_{code}>" for code in range(quantizer.config.num_codes)]
-        self.tokenizer.add_tokens(codes, special_tokens=True)
+        self.config.add_domain(domain)
         self._add_modules(domain, quantizer)
-        self.projectors[index].apply(self._init_weights)
+        if self.config.has_language_model:
+            self.update_domain(domain.name, first_token_id=len(self.tokenizer))
+            codes = [f"<ts{index}_{code}>" for code in range(quantizer.config.num_codes)]
+            self.tokenizer.add_tokens(codes, special_tokens=True)
+            self.projectors[index].apply(self._init_weights)
         self.to(self.markers.device)
 
     def update_domain(self, name: str | None, **fields: Any) -> None:
@@ -144,15 +152,16 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
         loaded = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
         model = loaded[0] if isinstance(loaded, tuple) else loaded
         name, markers = str(pretrained_model_name_or_path), model.markers
-        model.tokenizer, language_model = load_parts(model.config, name, markers.dtype, kwargs)
-        model.language_model = language_model.to(markers.device).eval()
+        if model.config.has_language_model:
+            model.tokenizer, language_model = load_parts(model.config, name, markers.dtype, kwargs)
+            model.language_model = language_model.to(markers.device).eval()
         model.quantizers.requires_grad_(False)
         return loaded
 
     def save_pretrained(self, save_directory: str | os.PathLike, is_main_process: bool = True, **kwargs: Any) -> None:
         """Save everything but a frozen language model that is on the Hub."""
         weights = kwargs.pop("state_dict", None) or self.state_dict()
-        if is_main_process:
+        if is_main_process and self.config.has_language_model:
             save_parts(self.config, self.tokenizer, self.language_model, save_directory)
         own = {name: weight for name, weight in weights.items() if not name.startswith("language_model.")}
         super().save_pretrained(save_directory, is_main_process=is_main_process, state_dict=own, **kwargs)
@@ -162,6 +171,7 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
 
         Where domains have adapters of their own, it does so for `domain`.
         """
+        self._require_language_model()
         adapters = self.config.adapters
         adapter = self.config.domain(domain).adapter if len(adapters) > 1 else next(iter(adapters), None)
         export_stock_model(self.tokenizer, self.language_model, adapter, self.added_embeddings(), save_directory)
@@ -181,36 +191,65 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
         return self._prompters.get([index], lambda _: {index: self._new_prompter(domain)})[index]
 
     def _new_prompter(self, domain: str | None) -> Prompter:
+        self._require_language_model()
         limit = getattr(self.causal_lm.config.get_text_config(), "max_position_embeddings", None)  # not all have one
         return Prompter(self.config.domain(domain), self.tokenizer, limit)
 
-    def answerer(self, domain: str | None = None) -> Prompter:
-        """`prompter`, or a `Refusal` if the model is not trained to answer for the domain."""
-        prompter = self.prompter(domain)
-        if not prompter.domain.answers:
+    def settings(self, domain: str | None = None) -> Domain:
+        """A domain's settings, or a `Refusal` if the model is not trained to answer for it."""
+        settings = self.prompter(domain).domain if self.config.has_language_model else self.config.domain(domain)
+        if not settings.answers:
             raise Refusal(
-                f"This model has tokens for {prompter.domain.name!r}, but is not trained to answer for it. Run "
+                f"This model has tokens for {settings.name!r}, but is not trained to answer for it. Run "
                 "`instructts train classifier` on that data, with this model as --model_name_or_path."
             )
-        return prompter
+        return settings
 
     def prompts(
         self, series: Sequence[Any], contexts: Sequence[Any] | None = None, domain: str | None = None
     ) -> list[list[int]]:
         """The token ids of each series' prompt, up to where the model answers."""
-        prompter, quantizer = self.prompter(domain), self.quantizer(domain)
-        arrays = [read_series(item).values for item in series]
-        contexts = [None] * len(arrays) if contexts is None else contexts
-        for values, context in zip(arrays, contexts, strict=True):  # before the work of encoding a huge series
-            if len(values) == quantizer.config.num_channels:
+        self._require_language_model()
+        return self._read([read_series(item).values for item in series], contexts, domain)[1]
+
+    def label_logits(
+        self,
+        series: Sequence[np.ndarray],
+        contexts: Sequence[Any] | None = None,
+        domain: str | None = None,
+        memo: PromptMemo | None = None,
+    ) -> torch.Tensor:
+        """The calibrated `(batch, labels)` logits of `(channels, time)` arrays in their own units.
+
+        A `memo` keeps the language model's answers for later calls. Prompts of summary codes alone often recur.
+        """
+        settings = self.settings(domain)
+        readout, prompts = self._read(series, contexts, domain)
+        return settings.blend(readout, self.score(prompts, domain, memo) if prompts else None)
+
+    def _read(
+        self, series: Sequence[np.ndarray], contexts: Sequence[Any] | None, domain: str | None
+    ) -> tuple[torch.Tensor | None, list[list[int]]]:
+        """The readout's label logits, if there is a readout, and the prompts, if there is a language model."""
+        settings, quantizer = self.config.domain(domain), self.quantizer(domain)
+        given = [
+            read_context(settings, context) for context in ([None] * len(series) if contexts is None else contexts)
+        ]
+        named = [context if isinstance(context, Mapping) else {} for context in given]
+        prompter = self.prompter(domain) if self.config.has_language_model else None
+        for values, context in zip(series, given, strict=True):  # before the work of encoding a huge series
+            if prompter and len(values) == quantizer.config.num_channels:
                 prompter.check_length(quantizer.count_codes(values.shape[1]), context)
-        settings = prompter.domain
-        features: list[dict[str, str]] = [{}] * len(arrays)
-        codes = quantizer.all_codes(quantizer.scale(arrays))
+        scores = quantizer.read_out(scaled := quantizer.scale(series), named)
+        logits = None if scores is None else quantizer.summary.label_logits(scores, named)
+        if prompter is None:
+            return logits, []
+        features = [dict[str, str]()] * len(series)
         if settings.features:
-            words = [prompter.describe(context) for context in contexts]
-            features = describe_series(settings.features, arrays, settings.task, words, self.device)
-        return [prompter.prompt(row.tolist(), *text) for row, *text in zip(codes, contexts, features, strict=True)]
+            words = [prompter.describe(context) for context in given]
+            features = describe_series(settings.features, series, settings.task, words, self.device)
+        rows = zip(quantizer.all_codes(scaled, scores), given, features, strict=True)
+        return logits, [prompter.prompt(codes.tolist(), context, texts) for codes, context, texts in rows]
 
     def added_embeddings(self, rows: torch.Tensor | None = None) -> torch.Tensor:
         """The embeddings of the markers and of every domain's codes, or only `rows` of them, in ascending order."""
@@ -275,24 +314,27 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
         return CausalLMOutput(loss=total / divisor, logits=logits)
 
     @torch.no_grad()
-    def score(self, prompts: Sequence[list[int]], domain: str | None = None) -> torch.Tensor:
-        """Uncalibrated `(batch, labels)` logits: each label's log-probability, or for several labels its log-odds.
+    def score(
+        self, prompts: Sequence[list[int]], domain: str | None = None, memo: PromptMemo | None = None
+    ) -> torch.Tensor:
+        """The language model's `(batch, labels)` logits: log-probabilities, or for several labels log-odds.
 
         A candidate's probability is that of generating it when only candidates may be generated.
         """
-        return score_candidates(
-            self.hidden_states, self.causal_lm.get_output_embeddings(), self.answerer(domain), prompts
-        )
+        head, prompter = self.causal_lm.get_output_embeddings(), self.prompter(domain)
 
-    def probabilities(self, prompts: Sequence[list[int]], domain: str | None = None) -> torch.Tensor:
-        """Calibrated probabilities of shape `(batch, labels)`."""
-        return self.calibrate(self.score(prompts, domain), domain)
+        def answer(new: list[tuple[int, ...]]) -> dict[tuple[int, ...], torch.Tensor]:
+            new = sorted(new, key=len)  # for little padding
+            logits = score_candidates(self.hidden_states, head, prompter, list(map(list, new)))
+            return dict(zip(new, logits, strict=True))
 
-    def calibrate(self, logits: torch.Tensor, domain: str | None = None) -> torch.Tensor:
-        """Turn the result of `score` into probabilities."""
-        settings = self.prompter(domain).domain
-        logits = logits / settings.temperature
-        return logits.sigmoid() if settings.multi_label else logits.softmax(1)
+        keys = list(map(tuple, prompts))
+        known = (memo or PromptMemo(0)).get(keys, answer)
+        return torch.stack([known[key] for key in keys])
+
+    def probabilities(self, logits: torch.Tensor, domain: str | None = None) -> torch.Tensor:
+        """Turn `(batch, labels)` logits into probabilities."""
+        return logits.sigmoid() if self.config.domain(domain).multi_label else logits.softmax(1)
 
     def temper(
         self, probabilities: torch.Tensor, series: Sequence[np.ndarray], domain: str | None = None
@@ -300,13 +342,13 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
         """Draw `(batch, labels)` probabilities towards a guess, the more the less their series are like training's."""
         familiarity = self.familiarities[self.config.domain_index(domain)]
         trust = torch.from_numpy(familiarity(self.quantizer(domain).scale(series)))[:, None]
-        guess = 0.5 if self.prompter(domain).domain.multi_label else 1 / probabilities.shape[1]
+        guess = 0.5 if self.config.domain(domain).multi_label else 1 / probabilities.shape[1]
         return trust * probabilities + (1 - trust) * guess
 
     @torch.no_grad()
     def sentences(self, prompts: Sequence[list[int]], domain: str | None = None) -> list[str]:
         """The answer to each prompt in words, generated greedily over the whole vocabulary."""
-        return generate_sentences(self.hidden_states, self.logits, self.markers.device, self.answerer(domain), prompts)
+        return generate_sentences(self.hidden_states, self.logits, self.markers.device, self.prompter(domain), prompts)
 
     def hidden_states(self, input_ids: torch.Tensor, branch_ids: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
         """The language model's `(wanted, hidden_size)` outputs for `(batch, length)` tokens, branches and booleans."""
@@ -336,6 +378,10 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
     def _add_modules(self, domain: Domain, quantizer: InstructTSQuantizer) -> None:
         self.quantizers.append(quantizer.requires_grad_(False).eval())
         self.familiarities.append(Familiarity(domain.num_kinds, quantizer.config.num_channels))
-        self.projectors.append(
-            Projector([quantizer.config.code_dim, *domain.projector_sizes, self.config.hidden_size])
-        )
+        if self.config.has_language_model:
+            sizes = [quantizer.config.code_dim, *domain.projector_sizes, self.config.hidden_size]
+            self.projectors.append(Projector(sizes))
+
+    def _require_language_model(self) -> None:
+        if not self.config.has_language_model:
+            raise Refusal("This classifier is a readout alone. Fit it with a `language_model` for prompts or export.")

@@ -1,44 +1,25 @@
 """A domain's prompts and answers, as token ids."""
 
-import math
 import threading
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from numbers import Integral, Real
 from typing import Any
 
-import numpy as np
-import pandas as pd
 from transformers import PreTrainedTokenizerFast
 
+from ...core.cells import spell
 from ...core.errors import Refusal, option
 from .configuration_classifier import Domain
+from .context import read_context
 
 MARKERS = ("<BET>", "<EET>")
-MISSING = "unknown"
 IGNORED = -100
 MAX_CONTEXT_CHARACTERS = 200_000
 REMEMBERED_TEXTS = 4096
 _TOKENIZING = threading.Lock()  # each call sets on the shared tokenizer whether special tokens are text
 Features = Mapping[str, str] | None
-
-
-def is_missing(value: Any) -> bool:
-    """Whether a cell is empty: `None`, NaN and their like, or blank text."""
-    return not value.strip() if isinstance(value, str) else pd.isna(value) is True or pd.isna(value) is np.True_
-
-
-def spell(value: Any) -> str:
-    """A context value in words. 63, 63.0 and a float32 of it are spelled alike."""
-    if isinstance(value, np.generic) or hasattr(value, "tolist"):
-        value = value.tolist()
-    if is_missing(value):
-        return MISSING
-    if isinstance(value, Real) and not isinstance(value, Integral) and math.isfinite(value):
-        return str(int(float(value))) if float(value).is_integer() else f"{float(value):.6g}"
-    return ", ".join(map(spell, value)) if isinstance(value, list | tuple) else str(value).strip()
 
 
 @dataclass
@@ -196,24 +177,11 @@ class Prompter:
 
     def describe(self, context: Any) -> str:
         """Context as the prompt words it: named values, free text, or `None` for nothing known."""
-        columns = self.domain.context_columns
-        if isinstance(context, pd.Series):
-            context = context.to_dict()
-        if context is None or (not isinstance(context, Mapping) and is_missing(context)):
-            context = {}
-        if not isinstance(context, str | Mapping):
-            raise Refusal(f"Context is text or a dict of named values, not {type(context).__name__}.")
-        if not columns:
-            if context:
-                raise Refusal("This model was trained without context. Leave it out, or train with --context_columns.")
-            return ""
+        context, columns = read_context(self.domain, context), self.domain.worded_columns
         if isinstance(context, str):
-            if len(columns) > 1:
-                return f" {context.strip().removesuffix('.')}."
-            context = {columns[0]: context}
-        if unknown := [name for name in context if name not in columns]:
-            raise Refusal(f"This model was trained with the context {columns}, and not with {unknown}.")
-        return " " + ", ".join(f"{name}: {spell(context.get(name))}" for name in columns).removesuffix(".") + "."
+            return f" {context.strip().removesuffix('.')}."
+        words = ", ".join(f"{name}: {spell(context.get(name))}" for name in columns)
+        return f" {words.removesuffix('.')}." if columns else ""
 
     def _text(self, context: Any, features: Features = None) -> list[tuple[int, ...]]:
         """The tokens before and after the series."""

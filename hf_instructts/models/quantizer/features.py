@@ -1,30 +1,40 @@
-"""Fixed features of a whole series, from which summary codes are read: random filters and simple statistics."""
+"""Fixed features of a whole series, which the readout weighs: random filters, intervals and simple statistics."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 
 import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional as F
 
+from ...core.arrays import stack_by_length
 from .configuration_quantizer import InstructTSQuantizerConfig
+from .statistics import OUTLINE, changes, count_intervals, intervals, outline, statistics
 
 # These constants and the order of the features are part of the checkpoint format.
-VIEWS = ("shape", "change", "standardised", "level")
 TAPS = 9
 THRESHOLDS = 3
 RIVALS = 8
+RAMPS = 4
+WAVE_INPUTS = 8
+POOLINGS = {"shares": THRESHOLDS + 1, "sizes": 3, "wins": 2}  # and the features of each for one filter
 MAX_POSITIONS = 1024
 # Inputs are rounded to this grid and the filters are small integers, so every response is an exact integer in
 # float32. Counts of responses above a threshold then do not depend on the batch, the device or the order of sums.
 GRID, LIMIT = 1024, 64
-CACHED_RESPONSES = 2**20  # about what fits a CPU's cache; it changes no result
+CACHED_RESPONSES = 2**19  # about what fits a CPU's cache; it changes no result
+Part = tuple[str, str]
 
 
 class SeriesFeatures(nn.Module):
-    """Blocks of features, in the manner of MiniRocket, Hydra and QUANT. Nothing here is trained by gradient."""
+    """Features in the manner of MiniRocket, Hydra and QUANT. Nothing here is trained by gradient.
+
+    They come in parts, each a kind and a view of the series. The kinds are the `POOLINGS` of random filters'
+    responses; `intervals`; `waves`, the cosines of random sums of those; random `steps` on many statistics; and
+    `ramps` between the quantiles of a few.
+    """
 
     filters: torch.Tensor
     thresholds: torch.Tensor
@@ -32,115 +42,133 @@ class SeriesFeatures(nn.Module):
     step_inputs: torch.Tensor
     step_starts: torch.Tensor
     step_widths: torch.Tensor
+    interval_scaling: torch.Tensor
+    ramp_knots: torch.Tensor
+    wave_inputs: torch.Tensor
+    wave_weights: torch.Tensor
 
     def __init__(self, config: InstructTSQuantizerConfig) -> None:
         super().__init__()
-        self.dilations = config.dilations or [1]
-        bank = (len(VIEWS), len(self.dilations), config.num_filters)
+        self.dilations, self.num_cells = config.dilations or [1], config.num_cells
+        self.parts: list[Part] = [(kind, view) for kind, view in config.feature_parts]
+        self.filter_views = list(dict.fromkeys(view for kind, view in self.parts if kind in POOLINGS))
+        self.interval_views = [view for kind, view in self.parts if kind == "intervals"]
+        bank = (len(self.filter_views), len(self.dilations), config.num_filters)
+        sizes = {kind: count * bank[1] * bank[2] for kind, count in POOLINGS.items()}
+        sizes |= {"steps": 2 * config.num_steps, "intervals": config.num_channels * count_intervals(self.num_cells)}
+        sizes |= {"ramps": RAMPS * OUTLINE * config.num_channels, "waves": config.num_waves}
+        self.sizes = [sizes[kind] for kind, _ in self.parts]
         self.register_buffer("filters", torch.zeros(*bank, TAPS * config.num_channels, dtype=torch.int8))
         self.register_buffer("thresholds", torch.zeros(THRESHOLDS, *bank))
         self.register_buffer("change_scale", torch.ones(config.num_channels))
         self.register_buffer("step_inputs", torch.zeros(3, config.num_steps, dtype=torch.long))
         self.register_buffer("step_starts", torch.zeros(3, config.num_steps))
         self.register_buffer("step_widths", torch.ones(3, config.num_steps))
-        per_view = bank[1] * bank[2]
-        self.block_sizes = [kinds * per_view for kinds in (THRESHOLDS + 1, 3, 2) for _ in VIEWS]
-        self.block_sizes += [config.num_steps] * 2
+        scaling = torch.ones(len(self.interval_views), 2, sizes["intervals"])  # each feature's centre and width
+        self.register_buffer("interval_scaling", scaling if self.interval_views else None)
+        knots = torch.zeros(RAMPS + 1, OUTLINE * config.num_channels, 1)
+        self.register_buffer("ramp_knots", knots if ("ramps", "outline") in self.parts else None)
+        if config.num_waves:
+            self.register_buffer("wave_inputs", torch.zeros(config.num_waves, WAVE_INPUTS, dtype=torch.long))
+            self.register_buffer("wave_weights", torch.zeros(config.num_waves, WAVE_INPUTS + 1))  # and a phase
 
-    def forward(self, series: Sequence[np.ndarray]) -> torch.Tensor:
-        """Map scaled `(channels, time)` arrays, NaN where missing, to `(batch, sum(block_sizes))` features."""
-        features = self.thresholds.new_empty(len(series), sum(self.block_sizes))
-        filters = self.filters.float()
-        positions = 65_536 if features.is_cuda else CACHED_RESPONSES // filters.shape[:-1].numel()
-        positions = min(positions, 2**21 // filters.shape[-1])
+    def forward(self, series: Sequence[np.ndarray], parts: Sequence[Part]) -> torch.Tensor:
+        """Map scaled `(channels, time)` arrays, NaN where missing, to the `(batch, features)` of these parts."""
+        sizes = [self.sizes[self.parts.index(part)] for part in parts]
+        features = self.thresholds.new_empty(sum(sizes), len(series))  # each feature's row is contiguous
+        order: list[int] = []
         for rows, values, gaps in self.by_length(series):
-            parts = values.split(max(1, positions // min(values.shape[-1], MAX_POSITIONS)))
-            pooled = torch.cat([self._pool(self.responses(part, filters)) for part in parts])
-            features[rows] = torch.cat([pooled, self._steps(statistics(values, gaps))], 1).to(features.dtype)
-        return features
+            outputs = dict(zip(parts, features[:, len(order) : len(order) + len(rows)].split(sizes), strict=True))
+            order += rows
+            self._fill(outputs, values, gaps)
+        return features.T if order == sorted(order) else features.T[np.argsort(order)]
 
     def by_length(self, series: Sequence[np.ndarray]) -> Iterator[tuple[list[int], torch.Tensor, torch.Tensor]]:
         """Yield the rows of one length, their `(rows, channels, time)` values with gaps bridged, and the gaps."""
-        groups = defaultdict(list)
-        for row, values in enumerate(series):
-            groups[values.shape[1]].append(row)
-        for rows in groups.values():
-            stacked = np.stack([series[row] for row in rows])
+        for rows, stacked in stack_by_length(series):
             gaps = np.isnan(stacked)
             for row, channel in np.argwhere(gaps.any(-1)):
                 line, gap = stacked[row, channel], gaps[row, channel]
                 line[gap] = 0 if gap.all() else np.interp(np.flatnonzero(gap), np.flatnonzero(~gap), line[~gap])
-            yield rows, torch.from_numpy(stacked).to(self.filters.device), torch.from_numpy(gaps)
+            device = self.filters.device
+            yield rows, torch.from_numpy(stacked).to(device), torch.from_numpy(gaps).to(device)
 
-    def responses(self, values: torch.Tensor, filters: torch.Tensor) -> torch.Tensor:
-        """Filter `(batch, channels, time)` values into `(views, dilations, filters, batch, positions)`."""
-        batch, channels, time = values.shape
-        centred = values - values.mean(-1, keepdim=True)
-        standardised = centred / (centred.square().mean(-1, keepdim=True) + 1e-12).sqrt()
-        views = torch.stack([values, _changes(values) / self.change_scale[:, None], standardised, values])
-        reach = TAPS // 2 * max(self.dilations)
-        padded = F.pad((views.clamp(-LIMIT, LIMIT) * GRID).round().float(), (reach, reach)).contiguous()
+    def responses(self, values: torch.Tensor, view: str) -> Iterator[torch.Tensor]:
+        """Filter a view of `(batch, channels, time)` values into `(dilations, filters, some rows, positions)`."""
+        _, channels, time = values.shape
+        if view == "change":
+            values = changes(values) / self.change_scale[:, None]
+        elif view == "standardised":
+            centred = values - values.mean(-1, keepdim=True)
+            values = centred / (centred.square().mean(-1, keepdim=True) + 1e-12).sqrt()
+        filters, reach = self.filters[self.filter_views.index(view)].float(), TAPS // 2 * max(self.dilations)
+        padded = F.pad((values.clamp(-LIMIT, LIMIT) * GRID).round().float(), (reach, reach)).contiguous()
         stride = math.ceil(time / MAX_POSITIONS)
-        shape = (len(VIEWS), TAPS, channels, batch, math.ceil(time / stride))
-        view_step, row_step, channel_step, _ = padded.stride()
-        taps = [
-            padded.as_strided(
-                shape, (view_step, dilation, channel_step, row_step, stride), reach - TAPS // 2 * dilation
-            )
-            for dilation in self.dilations
-        ]
-        return (filters @ torch.stack(taps, 1).flatten(2, 3).flatten(3)).unflatten(-1, (batch, -1))
+        positions, (row_step, channel_step, _) = math.ceil(time / stride), padded.stride()
+        room = 2**25 if padded.is_cuda else CACHED_RESPONSES
+        for rows in padded.split(max(1, room // (len(filters) * max(filters.shape[1:]) * positions))):
+            taps = [
+                rows.as_strided(
+                    (TAPS, channels, len(rows), positions),
+                    (dilation, channel_step, row_step, stride),
+                    rows.storage_offset() + reach - TAPS // 2 * dilation,
+                )
+                for dilation in self.dilations
+            ]
+            yield (filters @ torch.stack(taps).flatten(1, 2).flatten(2)).unflatten(-1, (len(rows), -1))
 
-    def _pool(self, responses: torch.Tensor) -> torch.Tensor:
-        positions = responses.shape[-1]
-        work = torch.empty_like(responses)  # comparisons into floats are several times faster than into booleans
-        shares = [torch.gt(responses, level[..., None, None], out=work).sum(-1) for level in self.thresholds]
-        half = positions // 2
-        shares.append(work[..., :half].sum(-1) - work[..., positions - half :].sum(-1))  # early against late
-        sizes = [torch.abs(responses, out=work).mean(-1), responses.amax(-1), responses.amin(-1)]
-        rivals, work = responses.unflatten(2, (-1, RIVALS)), work.unflatten(2, (-1, RIVALS))
-        wins = [
-            torch.eq(rivals, rivals.amax(3, keepdim=True), out=work).mul_(rivals).sum(-1).clamp_min(0) / GRID,
-            torch.eq(rivals, rivals.amin(3, keepdim=True), out=work).sum(-1),
-        ]
-        blocks = [
-            torch.stack(shares, 1) / positions,
-            (torch.stack(sizes, 1) * (32 / GRID)).asinh(),
-            (torch.stack(wins, 1) / positions).sqrt(),
-        ]
-        return torch.cat([block.flatten(0, -2) for block in blocks]).T
+    def _bounded_intervals(self, values: torch.Tensor, gaps: torch.Tensor, view: str) -> torch.Tensor:
+        """The `(features, batch)` of `intervals`, each from -1 to 1, so that a wild value cannot take over."""
+        centre, width = self.interval_scaling[self.interval_views.index(view), ..., None]
+        distances = intervals(values, gaps, view, self.num_cells).sub_(centre).div_(width)
+        return distances.div_(distances.square().add_(1).sqrt_())
+
+    def _fill(self, outputs: dict[Part, torch.Tensor], values: torch.Tensor, gaps: torch.Tensor) -> None:
+        """Fill each part's `(features, batch)` output, for `(batch, channels, time)` values and their gaps."""
+        for view in self.filter_views:
+            if wanted := {kind: outputs[kind, view] for kind in POOLINGS if (kind, view) in outputs}:
+                self._pool(values, view, wanted)
+        bounded = cache(partial(self._bounded_intervals, values, gaps))
+        for (kind, view), output in outputs.items():
+            if kind == "steps":
+                output.copy_(self._steps(statistics(values, gaps)))
+            elif kind == "ramps":
+                ramps = (outline(values, gaps) - self.ramp_knots[:-1]) / self.ramp_knots.diff(dim=0).clamp_min(1e-3)
+                output.copy_(ramps.clamp_(0, 1).flatten(0, 1))
+            elif kind == "intervals":
+                output.copy_(bounded(view))
+            elif kind == "waves":
+                table, (weights, phases) = (
+                    torch.cat(list(map(bounded, self.interval_views))),
+                    self.wave_weights.split(WAVE_INPUTS, 1),
+                )
+                sums = F.embedding_bag(self.wave_inputs, table, mode="sum", per_sample_weights=weights)
+                output.copy_(sums.add_(phases).cos_())
+
+    def _pool(self, values: torch.Tensor, view: str, outputs: dict[str, torch.Tensor]) -> None:
+        """Fill the `(features, batch)` output of each kind of pooling."""
+        thresholds = self.thresholds[:, self.filter_views.index(view), ..., None, None]
+        found: dict[str, list[torch.Tensor]] = {kind: [] for kind in outputs}
+        for responses in self.responses(values, view):
+            positions = responses.shape[-1]
+            work = torch.empty_like(responses)  # comparisons into floats are several times faster than into booleans
+            if "shares" in found:
+                shares = [torch.gt(responses, level, out=work).sum(-1) for level in thresholds]
+                early, late = work[..., : positions // 2], work[..., positions - positions // 2 :]
+                found["shares"].append(torch.cat([*shares, early.sum(-1) - late.sum(-1)]) / positions)
+            if "sizes" in found:
+                sizes = [torch.abs(responses, out=work).mean(-1), responses.amax(-1), responses.amin(-1)]
+                found["sizes"].append((torch.cat(sizes) * (32 / GRID)).asinh())
+            if "wins" in found:
+                rivals, work = responses.unflatten(1, (-1, RIVALS)), work.unflatten(1, (-1, RIVALS))
+                highest = torch.eq(rivals, rivals.amax(2, keepdim=True), out=work).mul_(rivals).sum(-1)
+                lowest = torch.eq(rivals, rivals.amin(2, keepdim=True), out=work).sum(-1)
+                found["wins"].append((torch.cat([highest.clamp_min(0) / GRID, lowest]) / positions).sqrt())
+        for kind, output in outputs.items():
+            output.copy_(torch.cat(found[kind], -1).flatten(0, -2))
 
     def _steps(self, values: torch.Tensor) -> torch.Tensor:
         """Soft thresholds on single statistics, and products of two. A negative width is a step down."""
-        chosen = values.index_select(1, self.step_inputs.flatten()).unflatten(1, (3, -1))
-        steps = ((chosen - self.step_starts) / self.step_widths).clamp(0, 1)
-        return torch.cat([steps[:, 0], steps[:, 1] * steps[:, 2]], 1).float()
-
-
-def statistics(values: torch.Tensor, gaps: torch.Tensor) -> torch.Tensor:
-    """Quantiles, course and spectrum of `(batch, channels, time)` values, as `(batch, statistics)`."""
-    time = values.shape[-1]
-    mean = values.mean(-1, keepdim=True)
-    changes = _changes(values)
-    per_channel = [
-        _quantiles(values, 9),
-        _quantiles(changes, 7),
-        _quantiles(_changes(changes), 5),
-        mean,
-        values.std(-1, correction=0, keepdim=True),
-        gaps.double().mean(-1, keepdim=True).to(values.device),
-        F.adaptive_avg_pool1d(values, 16),
-        F.adaptive_max_pool1d(values, 4),
-        -F.adaptive_max_pool1d(-values, 4),
-        F.adaptive_avg_pool1d(torch.fft.rfft(values - mean, norm="ortho").abs(), 16),
-    ]
-    return F.pad(torch.cat(per_channel, -1).flatten(1), (0, 1), value=time)
-
-
-def _changes(values: torch.Tensor) -> torch.Tensor:
-    return values.diff(prepend=values[..., :1])
-
-
-def _quantiles(values: torch.Tensor, count: int) -> torch.Tensor:
-    ordered = np.sort(values.cpu().numpy())  # NumPy's vectorised sort is many times faster than PyTorch's
-    return torch.from_numpy(ordered[..., np.linspace(0, values.shape[-1] - 1, count).round().astype(int)]).to(values)
+        chosen = values.T.contiguous().index_select(0, self.step_inputs.flatten()).unflatten(0, (3, -1))
+        steps = chosen.sub_(self.step_starts[..., None]).float().div_(self.step_widths[..., None]).clamp_(0, 1)
+        return torch.cat([steps[0], steps[1] * steps[2]])

@@ -16,6 +16,7 @@ from ...core.base import InstructTSPreTrainedModel
 from ...core.errors import Refusal
 from ...core.series import is_one_series, read_series
 from .configuration_quantizer import InstructTSQuantizerConfig
+from .context import Context
 from .layers import Codebook, TemporalConvolutionalNetwork, processes, sum_over_processes
 from .summary import Summary
 
@@ -55,7 +56,8 @@ class InstructTSQuantizer(InstructTSPreTrainedModel):
     # Every float tensor, and no other: an integer buffer that matched would be cast as well.
     _keep_in_fp32_modules_strict = [
         *("encoder", "decoder", "codebook", "thresholds", "change_scale", "step_starts", "step_widths"),
-        *("readout", "summary.slices", "summary.offsets", "summary.vectors"),
+        *("interval_scaling", "ramp_knots", "wave_weights"),
+        *("readout", "summary.slices", "summary.offsets", "summary.vectors", "summary.context", "summary.words"),
     ]
     scaling: torch.Tensor
 
@@ -65,13 +67,24 @@ class InstructTSQuantizer(InstructTSPreTrainedModel):
         depth = (config.num_blocks, config.dropout)
         # Each channel's centre and scale, as the bits of float64, which no change of the model's dtype can round.
         self.register_buffer("scaling", torch.zeros(2, config.num_channels, dtype=torch.int64))
-        self.encoder = TemporalConvolutionalNetwork(2 * patch, width, config.code_dim, *depth)
-        self.codebook = Codebook(
-            config.codebook_size, config.code_dim, config.codebook_decay, config.restart_dead_codes
-        )
-        self.decoder = TemporalConvolutionalNetwork(config.code_dim, width, patch, *depth)
+        if config.codebook_size:
+            self.encoder = TemporalConvolutionalNetwork(2 * patch, width, config.code_dim, *depth)
+            self.codebook = Codebook(
+                config.codebook_size, config.code_dim, config.codebook_decay, config.restart_dead_codes
+            )
+            self.decoder = TemporalConvolutionalNetwork(config.code_dim, width, patch, *depth)
         self.summary: Any = Summary(config) if config.num_summary_codes else None
         self.post_init()
+
+    @property
+    def device(self) -> torch.device:
+        """Where it is. Without patch codes it has no parameter, by which `transformers` would tell."""
+        return self.scaling.device
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """A quantizer computes in float32, whatever it is loaded in."""
+        return torch.float32
 
     def _init_weights(self, module: nn.Module) -> None:
         if isinstance(module, nn.Linear):
@@ -93,6 +106,10 @@ class InstructTSQuantizer(InstructTSPreTrainedModel):
         """Store the `(channels,)` centre and scale that every series is measured against."""
         self.scaling.copy_(torch.from_numpy(np.stack([centre, scale]).astype(np.float64)).view(torch.int64))
 
+    def get_scaling(self) -> np.ndarray:
+        """Each channel's centre and scale, of shape `(2, channels, 1)`."""
+        return self.scaling.cpu().numpy().view(np.float64)[..., None]
+
     def check_channels(self, values: np.ndarray) -> None:
         """Refuse a `(channels, time)` array with another number of channels than the model's."""
         if len(values) != self.config.num_channels:
@@ -106,8 +123,8 @@ class InstructTSQuantizer(InstructTSPreTrainedModel):
         """Bring `(channels, time)` arrays from their own units to the model's."""
         for values in series:
             self.check_channels(values)
-        centre, scale = self._centre_and_scale()
-        return [np.clip((values - centre) / scale, -1e9, 1e9) for values in series]
+        centre, scale = self.get_scaling()
+        return [np.minimum(np.maximum((values - centre) / scale, -1e9), 1e9) for values in series]  # faster than clip
 
     def pad(self, scaled: Sequence[np.ndarray]) -> torch.Tensor:
         """Stack scaled series as `(batch, channels, time)`, with NaN up to a whole number of patches."""
@@ -119,7 +136,7 @@ class InstructTSQuantizer(InstructTSPreTrainedModel):
 
     def count_patches(self, length: int) -> int:
         """How many patch codes a series of this length has."""
-        return math.ceil(length / self.config.patch_size)
+        return math.ceil(length / self.config.patch_size) if self.config.codebook_size else 0
 
     def count_codes(self, length: int) -> int:
         """How many codes it has in all."""
@@ -150,20 +167,30 @@ class InstructTSQuantizer(InstructTSPreTrainedModel):
     def encode(self, series: Any) -> Any:
         """Return the `(codes,)` of one series in its own units, or a list of them for a list or a 3-D array."""
         is_one = is_one_series(series) and getattr(series, "ndim", 0) != 3
-        codes = self.all_codes(self.scale([read_series(item).values for item in ([series] if is_one else series)]))
+        scaled = self.scale([read_series(item).values for item in ([series] if is_one else series)])
+        codes = self.all_codes(scaled, self.read_out(scaled))
         return codes[0] if is_one else codes
 
-    def all_codes(self, scaled: Sequence[np.ndarray]) -> list[torch.Tensor]:
-        """The `(codes,)` of each scaled series: its patch codes, then any summary codes."""
+    def read_out(self, scaled: Sequence[np.ndarray], contexts: Sequence[Context] | None = None) -> torch.Tensor | None:
+        """The readout's `(batch, scores)` for scaled series in their contexts, if there is a readout."""
+        if self.summary is None or not scaled:
+            return None
+        return self.summary.in_context(self.summary_scores(scaled), contexts)
+
+    def all_codes(self, scaled: Sequence[np.ndarray], scores: torch.Tensor | None) -> list[torch.Tensor]:
+        """The `(codes,)` of each scaled series: its patch codes, then the summary codes of its `read_out` scores."""
         codes = self.patch_codes(scaled)
-        if self.summary is None or not codes:
+        if scores is None:
             return codes
-        summaries = self.summary_codes(self.summary_scores(scaled))
-        return [torch.cat(parts) for parts in zip(codes, summaries, strict=True)]
+        return [torch.cat(parts) for parts in zip(codes, self.summary_codes(scores), strict=True)]
 
     @torch.no_grad()
     def decode(self, codes: Any, length: int | None = None) -> np.ndarray:
         """Rebuild a `(channels, time)` series in its own units from its codes, cut to `length` if that is given."""
+        if not self.config.codebook_size:
+            raise Refusal(
+                "This quantizer has summary codes only, which do not keep a shape. Train with --num_patches."
+            )
         codes = torch.as_tensor(codes, device=self.device)
         if codes.ndim != 1 or codes.is_floating_point() or ((codes < 0) | (codes >= self.config.num_codes)).any():
             raise Refusal(f"`codes` must be one series' integers from 0 to {self.config.num_codes - 1}.")
@@ -172,12 +199,14 @@ class InstructTSQuantizer(InstructTSPreTrainedModel):
         if not covered or (length is not None and not 0 < length <= covered):
             raise Refusal(f"These codes stand for {covered} time steps, and `length` is {length}.")
         scaled = self._unpatch(self.decoder(self.codebook.vectors[patch_codes][None]))[0, :, :length]
-        centre, scale = self._centre_and_scale()
+        centre, scale = self.get_scaling()
         return scaled.double().cpu().numpy() * scale + centre
 
     @torch.no_grad()
     def patch_codes(self, scaled: Sequence[np.ndarray]) -> list[torch.Tensor]:
         """The `(patches,)` codes of each scaled series."""
+        if not self.config.codebook_size:
+            return [torch.zeros(0, dtype=torch.long)] * len(scaled)
         codes = []
         for part in _passes(scaled):
             target, present = self._patches(self.pad(part).to(self.device))
@@ -188,7 +217,7 @@ class InstructTSQuantizer(InstructTSPreTrainedModel):
 
     @torch.no_grad()
     def summary_scores(self, scaled: Sequence[np.ndarray]) -> torch.Tensor:
-        """The `(batch, scores)` that the summary codes of scaled series stand for."""
+        """The `(batch, scores)` of scaled series alone, without their contexts."""
         with torch.autocast(self.device.type, enabled=False):
             return torch.cat([self.summary(part) for part in _passes(scaled)]).cpu()
 
@@ -198,13 +227,12 @@ class InstructTSQuantizer(InstructTSPreTrainedModel):
 
     def code_vectors(self) -> torch.Tensor:
         """The `(num_codes, code_dim)` vectors of all codes, as a projector takes them."""
+        if not self.config.codebook_size:
+            return self.summary.vectors.flatten(0, 1)
         patches = self.codebook.vectors / self.codebook.vectors.square().mean().sqrt().clamp_min(1e-6)
         if self.summary is None:
             return patches
         return torch.cat([PATCH_LOUDNESS * patches, self.summary.vectors.flatten(0, 1)])
-
-    def _centre_and_scale(self) -> np.ndarray:
-        return self.scaling.cpu().numpy().view(np.float64)[..., None]
 
     def _patches(self, values: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """Values with 0 in the gaps, and where they are present, both `(batch, patches, channels * patch_size)`."""

@@ -20,7 +20,7 @@ class BackboneArguments:
     )
     num_layers: int | None = field(
         default=None,
-        metadata={"help": "How many layers to keep; 0 keeps all. By default 2, or 1 to name a summary code."},
+        metadata={"help": "How many layers to keep; 0 keeps all. By default 1 to 4, as the prompt needs."},
     )
     tuning: str = field(default="lora", metadata={"help": "What to train of it.", "choices": TUNINGS})
     lora_rank: int = field(default=16, metadata={"help": "The rank of the LoRA adapter."})

@@ -4,6 +4,7 @@ import math
 import re
 
 import numpy as np
+import pandas as pd
 from huggingface_hub import ModelCard
 
 from ..runs.card import build_model_card, command_flags, public_name
@@ -16,16 +17,25 @@ def split_name(run: ClassifierRun, domain: EncodedDomain, split: str) -> str:
 
 
 def classifier_card(
-    run: ClassifierRun, metrics: dict[str, dict[str, float]], command: str, argv: list[str] | None
+    run: ClassifierRun,
+    metrics: dict[str, dict[str, float]],
+    parts: dict[str, pd.DataFrame],
+    command: str,
+    argv: list[str] | None,
 ) -> ModelCard:
     """Describe every domain of the model, and the data and figures of this run."""
     model, first = run.model, run.domains[0]
     names = [fields["name"] for fields in model.config.domains]
-    lines = ["| Domain | Channels | Labels | Text beside the codes | Answers |", "|---|---|---|---|---|"]
+    lines = ["| Domain | Channels | Labels | Context and features | Answers |", "|---|---|---|---|---|"]
     for name in names:
         domain = model.config.domain(name)
-        cells = [name, domain.quantizer["num_channels"], model.prompter(name).label_list, ", ".join(domain.text_names)]
+        cells = [name, domain.quantizer["num_channels"], model.prompter(name).label_list, ", ".join(domain.inputs)]
         lines.append("| " + " | ".join([*map(_cell, cells), "yes" if domain.answers else "no"]) + " |")
+    for split, table in parts.items():
+        lines += ["", "| " + " | ".join([_cell(split), *table.columns]) + " |", "|---" * (table.shape[1] + 1) + "|"]
+        lines += [
+            "| " + " | ".join([_cell(line), *map("{:.4g}".format, row)]) + " |" for line, *row in table.itertuples()
+        ]
     domain, series = model.config.domain(first.data.domain.name), first.data.splits["train"].series
     if domain.answers:
         arguments = f"numpy.random.randn{(series.num_channels, math.ceil(np.median(series.lengths)))}"

@@ -1,7 +1,7 @@
 """Read each data set of a run as a domain, before any training, so that a fault in one costs no work."""
 
 from argparse import ArgumentError
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
@@ -11,13 +11,10 @@ from datasets import Dataset, DatasetDict
 from transformers import HfArgumentParser
 
 from ...core.errors import Refusal
-from ...core.pretrained import load_config
 from ...data.labelled import LabelledSeries, labels_in, load_labelled_dataset, read_label_cells, read_labelled
 from ...models.classifier.configuration_classifier import MLP_SIZES, Domain
 from ...models.classifier.implicit.features import check_features, feature_settings
-from ...models.quantizer.configuration_quantizer import InstructTSQuantizerConfig
 from ..labelled_arguments import ColumnArguments, QuantizerArguments
-from ..quantizer.summary import MAX_LABEL_CODES
 from ..runs.card import public_name
 from .arguments import DomainArguments, DomainColumnArguments, DomainListArguments
 
@@ -31,7 +28,7 @@ class DomainData:
     Args:
         domain: Its labels and wording.
         is_new: Whether the model that the run starts from lacks it.
-        dataset: Its splits as they were loaded.
+        dataset: Its splits as they were loaded, unless its rows were in memory.
         splits: Those that are used, checked.
         options: Its flags for the prompt and projector.
         columns: Its flags for the columns.
@@ -40,28 +37,29 @@ class DomainData:
 
     domain: Domain
     is_new: bool
-    dataset: DatasetDict
+    dataset: DatasetDict | None
     splits: dict[str, LabelledSeries]
     options: DomainArguments
     columns: ColumnArguments
     shape: QuantizerArguments
 
-    def only_names_a_code(self) -> bool:
-        """Whether one summary code will hold each answer of a new domain, for the language model to put in words."""
-        has_summary = self.shape.learn_from_labels
-        if self.options.quantizer:
-            config = load_config(self.options.quantizer)
-            has_summary = isinstance(config, InstructTSQuantizerConfig) and config.num_summary_codes > 0
-        shares_codes = self.domain.multi_label and len(self.domain.labels) > MAX_LABEL_CODES
-        return has_summary and not shares_codes and not self.domain.text_names
+    def learns_from_rows(self) -> bool:
+        """Whether the language model has more to learn than to put one summary code into words."""
+        return bool(self.domain.text_names) or not self.domain.quantizer["num_summary_codes"]
 
     def identity(self) -> str:
         """Text that changes with the training rows and with the flags."""
-        return repr((self.splits["train"].fingerprint(), self.domain, self.options, self.columns, self.shape))
+        domain = replace(self.domain, quantizer={})  # which follows from the rest
+        return repr((self.splits["train"].fingerprint(), domain, self.options, self.columns, self.shape))
 
 
 def read_domains(
-    sources: list[str], listed: DomainListArguments, shared: tuple[Any, ...], known: list[Domain], needs_labels: bool
+    sources: list[str],
+    listed: DomainListArguments,
+    shared: tuple[Any, ...],
+    known: list[Domain],
+    needs_labels: bool,
+    loaded: Mapping[str, LabelledSeries],
 ) -> list[DomainData]:
     """Read the data sets `sources`.
 
@@ -71,6 +69,7 @@ def read_domains(
         shared: The `DomainArguments`, `DomainColumnArguments` and `QuantizerArguments` that hold for all.
         known: The domains of the checkpoint that the run starts from.
         needs_labels: False for pre-training.
+        loaded: The sources that are in memory already.
     """
     names = listed.domain or [Path(public_name(source)).stem for source in sources]
     if len(names) != len(sources) or len(set(names)) < len(names):
@@ -82,7 +81,7 @@ def read_domains(
     for name, source in zip(names, sources, strict=True):
         with naming(name, len(names) > 1):
             flags = _own_flags(shared, listed.settings.get(name, {}))
-            domains.append(_read_domain(name, source, stored.get(name), needs_labels, *flags))
+            domains.append(_read_domain(name, loaded.get(source, source), stored.get(name), needs_labels, *flags))
     return domains
 
 
@@ -112,33 +111,22 @@ def _own_flags(shared: tuple[Any, ...], own: dict[str, Any]) -> list[Any]:
 
 def _read_domain(
     name: str,
-    source: str,
+    source: str | LabelledSeries,
     stored: Domain | None,
     needs_labels: bool,
     options: DomainArguments,
     given: DomainColumnArguments,
     shape: QuantizerArguments,
 ) -> DomainData:
-    dataset = load_labelled_dataset(source, **given.reading)
-    if "train" not in dataset:
-        raise Refusal(f"The data set has no train split; its splits are {list(dataset)}.")
-    columns = _choose_columns(given, stored, dataset["train"].column_names)
-    cells = _label_cells(dataset["train"], columns.label_column)
-    is_labelled = needs_labels or bool(labels_in(cells))
-    if not is_labelled and stored is None and shape.learn_from_labels and not options.quantizer:
-        raise Refusal(
-            f"The data has no labels in a column {columns.label_column!r}, to fit summary codes to. Name them with "
-            "--label_column, or pass --learn_from_labels false."
-        )
-    names = (columns.label_column if is_labelled else None, columns.context_columns)
-    known = _stored_labels(stored, cells) if stored and is_labelled else {}
-    train = read_labelled(dataset["train"], *names, columns.group_column, **known)
-    splits = {"train": train}
-    for split in ("validation", "test") if needs_labels else ("validation",):
-        if split in dataset and (not is_labelled or _is_scorable(dataset[split], split, columns.label_column, train)):
-            splits[split] = read_labelled(
-                dataset[split], *names, split=split, labels=train.labels, multi_label=train.multi_label
-            )
+    if isinstance(source, str):
+        fits_summary = stored is None and shape.learn_from_labels and not options.quantizer
+        dataset, splits, columns = _read_splits(source, given, stored, needs_labels, fits_summary)
+    else:
+        dataset, splits, columns = None, {"train": source}, _choose_columns(given, None, [])
+        columns.context_columns = list(source.contexts[0])
+        if stored and (stored.labels, stored.multi_label) != (source.labels, source.multi_label):
+            raise Refusal(f"The checkpoint's domain {name!r} has the labels {stored.labels}. Name another `domain`.")
+    train, is_labelled = splits["train"], bool(splits["train"].labels)
     channels = {split: rows.series.num_channels for split, rows in splits.items()}
     channels |= {"checkpoint": stored.quantizer["num_channels"]} if stored else {}
     if len(set(channels.values())) > 1:
@@ -158,6 +146,33 @@ def _read_domain(
     )
     check_features(domain.features)
     return DomainData(domain, stored is None, dataset, splits, options, columns, shape)
+
+
+def _read_splits(
+    source: str, given: DomainColumnArguments, stored: Domain | None, needs_labels: bool, fits_summary: bool
+) -> tuple[DatasetDict, dict[str, LabelledSeries], ColumnArguments]:
+    """A data set as it is loaded, the splits that the run uses, and the columns that they were read by."""
+    dataset = load_labelled_dataset(source, **given.reading)
+    if "train" not in dataset:
+        raise Refusal(f"The data set has no train split; its splits are {list(dataset)}.")
+    columns = _choose_columns(given, stored, dataset["train"].column_names)
+    cells = _label_cells(dataset["train"], columns.label_column)
+    is_labelled = needs_labels or bool(labels_in(cells))
+    if not is_labelled and fits_summary:
+        raise Refusal(
+            f"The data has no labels in a column {columns.label_column!r}, to fit summary codes to. Name them with "
+            "--label_column, or pass --learn_from_labels false."
+        )
+    names = (columns.label_column if is_labelled else None, columns.context_columns)
+    known = _stored_labels(stored, cells) if stored and is_labelled else {}
+    train = read_labelled(dataset["train"], *names, columns.group_column, **known)
+    splits = {"train": train}
+    for split in ("validation", "test") if needs_labels else ("validation",):
+        if split in dataset and (not is_labelled or _is_scorable(dataset[split], split, columns.label_column, train)):
+            splits[split] = read_labelled(
+                dataset[split], *names, split=split, labels=train.labels, multi_label=train.multi_label
+            )
+    return dataset, splits, columns
 
 
 def _choose_columns(given: DomainColumnArguments, stored: Domain | None, present: list[str]) -> ColumnArguments:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 import torch
 from datasets import Dataset, concatenate_datasets
-from transformers import EarlyStoppingCallback, TrainingArguments
+from transformers import EarlyStoppingCallback, SchedulerType, TrainingArguments
 from trl import SFTConfig, SFTTrainer
 
 from ...core.errors import Refusal
@@ -21,6 +21,11 @@ from .examples import collate
 
 VALIDATION_EXAMPLES = 128  # of each domain
 COMMON_TOKENS = 1024  # tokenizers number the commonest first
+MOST_USUAL_RUNS, VALIDATIONS_PER_RUN, PATIENCE = 8, 5, 3
+SORTED_STEPS = 4
+SCHEDULE_FLAGS = (
+    "max_steps lr_scheduler_type warmup_steps eval_strategy eval_steps save_strategy save_steps logging_steps".split()
+)
 # What TRL adds to `TrainingArguments` is about loading a model and preparing text.
 TEXT_FLAGS = sorted({flag.name for flag in fields(SFTConfig)} - {flag.name for flag in fields(TrainingArguments)})
 
@@ -67,6 +72,18 @@ class ClassifierTrainingArguments(RunArguments, SFTConfig):
         super().__post_init__()
         self.dataset_kwargs, self.label_names = {"skip_prepare_dataset": True}, ["labels"]
 
+    def has_default_schedule(self) -> bool:
+        """Whether no flag says how long to train, how the rate falls, or when to validate and save."""
+        return all(getattr(self, name) == getattr(type(self), name) for name in SCHEDULE_FLAGS)
+
+    def follow_validation(self, usual_steps: int) -> None:
+        """Train until the validation loss stops falling, at a rate that needs no known end, and keep the best."""
+        self.max_steps: int = MOST_USUAL_RUNS * usual_steps
+        self.lr_scheduler_type, self.warmup_steps = SchedulerType.INVERSE_SQRT, usual_steps // VALIDATIONS_PER_RUN
+        self.eval_steps = self.save_steps = self.logging_steps = usual_steps // VALIDATIONS_PER_RUN
+        self.early_stopping_patience = self.early_stopping_patience or PATIENCE
+        self.load_best_model_at_end, self.metric_for_best_model, self.greater_is_better = True, "loss", False
+
     @property
     def step_size(self) -> int:
         """The examples of one optimizer step."""
@@ -74,23 +91,28 @@ class ClassifierTrainingArguments(RunArguments, SFTConfig):
 
 
 class DomainSampler(torch.utils.data.Sampler):
-    """A random order in which each step's examples are of one domain, and so share the start of their prompts."""
+    """A random order in which each step's examples are of one domain, and of like length.
 
-    def __init__(self, sizes: Sequence[int], step_size: int, seed: int) -> None:
-        self.sizes, self.step_size, self.seed, self.epoch = sizes, step_size, seed, 0
+    They then share the start of their prompts, and need little padding. `lengths` has an array for each domain.
+    """
+
+    def __init__(self, lengths: Sequence[np.ndarray], step_size: int, seed: int) -> None:
+        self.lengths, self.step_size, self.seed, self.epoch = lengths, step_size, seed, 0
 
     def set_epoch(self, epoch: int) -> None:
         self.epoch = epoch
 
     def __len__(self) -> int:
-        return sum(self.sizes)
+        return sum(map(len, self.lengths))
 
     def __iter__(self) -> Iterator[int]:
-        random, steps, rest = np.random.default_rng([self.seed, self.epoch]), [], []
-        for stop, size in zip(np.cumsum(self.sizes), self.sizes, strict=True):
-            whole, part = np.split(stop - size + random.permutation(size), [size - size % self.step_size])
-            steps.append(whole.reshape(-1, self.step_size))
-            rest.append(part)
+        random, steps, rest, first = np.random.default_rng([self.seed, self.epoch]), [], [], 0
+        for lengths in self.lengths:
+            whole, part = np.split(random.permutation(len(lengths)), [len(lengths) - len(lengths) % self.step_size])
+            order = np.lexsort([lengths[whole], np.arange(len(whole)) // (SORTED_STEPS * self.step_size)])
+            steps.append(first + whole[order].reshape(-1, self.step_size))
+            rest.append(first + part)
+            first += len(lengths)
         return iter(np.concatenate([random.permutation(np.concatenate(steps)).ravel(), *rest]).tolist())
 
 
@@ -118,7 +140,8 @@ class ClassifierTrainer(SFTTrainer):
             eval_dataset=concatenate_datasets(validation),
             callbacks=[EarlyStoppingCallback(patience)] if patience else None,
         )
-        self.domain_sizes = list(map(len, train))
+        # Of the prompts: answers differ in length by their label, and a step should have all labels.
+        self.prompt_lengths = [np.array([_prompt_length(row) for row in rows["labels"]]) for rows in train]
         self.is_always_scored = torch.arange(len(model.tokenizer)) < COMMON_TOKENS
         labels = pc.unique(pc.list_flatten(self.train_dataset.data["labels"])).to_pylist()
         answers = [model.prompter(domain["name"]).answers for domain in model.config.domains]
@@ -170,7 +193,7 @@ class ClassifierTrainer(SFTTrainer):
 
     def _get_train_sampler(self, train_dataset: Any = None) -> DomainSampler:
         seed = self.args.seed if self.args.data_seed is None else self.args.data_seed
-        return DomainSampler(self.domain_sizes, self.args.step_size, seed)
+        return DomainSampler(self.prompt_lengths, self.args.step_size, seed)
 
     def _load_from_checkpoint(self, resume_from_checkpoint: str, model: torch.nn.Module | None = None) -> None:
         # A checkpoint is several folders, where `Trainer` expects one file.
@@ -178,3 +201,7 @@ class ClassifierTrainer(SFTTrainer):
 
     def _load_best_model(self) -> None:
         self._load_from_checkpoint(self.state.best_model_checkpoint)
+
+
+def _prompt_length(labels: list[int]) -> int:
+    return next((place for place, label in enumerate(labels) if label != IGNORED), len(labels))

@@ -10,6 +10,7 @@ from accelerate.utils import broadcast_object_list
 from transformers import Trainer, set_seed
 
 from ...core.errors import Refusal
+from ...core.words import counted
 from ...data.labelled import LabelledSeries, load_labelled_dataset, read_labelled
 from ...data.series_column import SeriesColumn, read_series_column
 from ...data.splits import with_validation
@@ -21,15 +22,15 @@ from ..labelled_arguments import ColumnArguments, QuantizerArguments
 from ..runs import RunArguments, check_output_dir, parse_arguments, report, save_run, train_or_resume
 from ..runs.card import build_model_card
 from ..runs.flags import refuse_flags
+from ..runs.output import bars_on_terminals_only, say
 from ..sampling import sample
-from .held_out import fair_scores
-from .summary import fit_summary, summary_settings
+from .held_out import fair_scores, remember_scores
+from .summary import fit_summary, fitted_rows, summary_settings
 
 COMMAND = "instructts train quantizer"
 DEFAULT_STEPS = 800
 NUM_PATCHES = 8
 SAMPLED_ROWS = 4096
-STEPS_PER_FILTER = 32
 VALIDATION_FLAGS = "eval_strategy eval_steps eval_on_start load_best_model_at_end metric_for_best_model".split()
 WILD_SHARE = 0.001  # of a channel's values, at either end
 
@@ -60,38 +61,67 @@ class QuantizerTrainingArguments(RunArguments):
         self.per_device_train_batch_size = math.ceil(self.per_device_train_batch_size / self.world_size)
 
 
+def new_quantizer(
+    series: SeriesColumn, rows: LabelledSeries | None, shape: QuantizerArguments, columns: ColumnArguments
+) -> InstructTSQuantizer:
+    """An untrained quantizer that is scaled to the series and, given `rows`, has a summary for their labels."""
+    fitted_on = rows and {
+        **{name: getattr(columns, name) for name in ("label_column", "context_columns", "group_column")},
+        "labels": rows.labels,
+    }
+    num_patches = NUM_PATCHES if shape.num_patches is None else shape.num_patches
+    has_patches = bool(num_patches or shape.patch_size or not rows)
+    config = InstructTSQuantizerConfig(
+        num_channels=series.num_channels,
+        patch_size=shape.patch_size
+        if shape.patch_size is not None
+        else choose_patch_size(series.lengths, num_patches if has_patches else 1),
+        hidden_size=shape.tcn_width,
+        num_blocks=shape.tcn_blocks,
+        dropout=shape.tcn_dropout,
+        code_dim=shape.code_dim,
+        codebook_size=shape.codebook_size * has_patches,
+        restart_dead_codes=shape.restart_dead_codes,
+        fitted_on=fitted_on,
+        **(summary_settings(rows, shape.num_filters) if rows else {}),
+    )
+    quantizer = InstructTSQuantizer(config)
+    quantizer.set_scaling(*measure_scaling(sample(series, SAMPLED_ROWS, np.random.default_rng(0))))
+    return quantizer.eval()
+
+
 def train_quantizer(
     series: SeriesColumn,
     rows: LabelledSeries | None,
     shape: QuantizerArguments,
     columns: ColumnArguments,
     args: QuantizerTrainingArguments,
+    is_held: np.ndarray,
 ) -> InstructTSQuantizer:
-    """Train patch codes on `(channels, time)` arrays and, given `rows`, fit summary codes to their labels."""
-    set_seed(args.seed)
-    fitted_on = rows and {
-        **{name: getattr(columns, name) for name in ("label_column", "context_columns", "group_column")},
-        "labels": rows.labels,
-    }
-    num_patches = NUM_PATCHES if shape.num_patches is None else shape.num_patches
-    num_filters = min(32 * series.num_channels, 64) if shape.num_filters is None else shape.num_filters
-    config = InstructTSQuantizerConfig(
-        num_channels=series.num_channels,
-        patch_size=choose_patch_size(series.lengths, num_patches) if shape.patch_size is None else shape.patch_size,
-        hidden_size=shape.tcn_width,
-        num_blocks=shape.tcn_blocks,
-        dropout=shape.tcn_dropout,
-        code_dim=shape.code_dim,
-        codebook_size=shape.codebook_size,
-        restart_dead_codes=shape.restart_dead_codes,
-        num_filters=num_filters,
-        num_steps=STEPS_PER_FILTER * num_filters,
-        fitted_on=fitted_on,
-        **(summary_settings(rows) if rows else {}),
-    )
-    quantizer = InstructTSQuantizer(config)
-    quantizer.set_scaling(*measure_scaling(sample(series, SAMPLED_ROWS, np.random.default_rng(0))))
+    """Train patch codes on `(channels, time)` arrays and, given `rows`, fit summary codes to their labels.
 
+    `is_held` marks those of `rows` that will serve for validation.
+    """
+    set_seed(args.seed)
+    quantizer = new_quantizer(series, rows, shape, columns)
+    if quantizer.config.codebook_size:
+        say(f"Training the patch codes on {counted(len(series), 'row')}")
+        quantizer = _train_patch_codes(quantizer, series, repr(rows and rows.fingerprint()), args)
+    if rows is not None:
+        say(f"Fitting the readout to {counted(len(fitted_rows(rows)), 'row')}")
+        if args.process_index == 0:  # one process fits, so that all have the same codes
+            scores = fit_summary(quantizer.to(args.device), rows, is_held, args.seed)
+            remember_scores(quantizer, rows.series.select(fitted_rows(rows)), scores)
+        [weights] = broadcast_object_list(
+            [{name: part.cpu() for name, part in quantizer.summary.state_dict().items()}]
+        )
+        quantizer.summary.load_state_dict(weights)
+    return quantizer
+
+
+def _train_patch_codes(
+    quantizer: InstructTSQuantizer, series: SeriesColumn, rows_id: str, args: QuantizerTrainingArguments
+) -> InstructTSQuantizer:
     def collate(positions: list[int]) -> dict[str, torch.Tensor]:
         return {"values": quantizer.pad(quantizer.scale(list(series.select(positions))))}
 
@@ -100,18 +130,8 @@ def train_quantizer(
         np.random.default_rng(args.seed).permutation(len(series)), len(series) + -len(series) % step_size
     )
     trainer = Trainer(quantizer, args, collate, train_dataset=order.tolist())
-    train_or_resume(
-        trainer, data_id=repr((rows and rows.fingerprint(), fitted_on, len(series), quantizer.scaling.tolist()))
-    )
-    quantizer = trainer.accelerator.unwrap_model(quantizer, keep_fp32_wrapper=False).eval()
-    if rows is not None:
-        if args.process_index == 0:  # one process fits, so that all have the same codes
-            fit_summary(quantizer, rows, args.seed)
-        [weights] = broadcast_object_list(
-            [{name: part.cpu() for name, part in quantizer.summary.state_dict().items()}]
-        )
-        quantizer.summary.load_state_dict(weights)
-    return quantizer
+    train_or_resume(trainer, repr((rows_id, quantizer.config.fitted_on, len(series), quantizer.scaling.tolist())))
+    return trainer.accelerator.unwrap_model(quantizer, keep_fp32_wrapper=False).eval()
 
 
 def choose_patch_size(lengths: np.ndarray, num_patches: int) -> int:
@@ -133,12 +153,16 @@ def measure_scaling(series: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarra
     return centre, scale
 
 
+@bars_on_terminals_only()
 def main(argv: list[str] | None = None) -> None:
     """Train a quantizer as the flags say, and save it with its card."""
     args, columns, shape = parse_arguments(
         [QuantizerTrainingArguments, ColumnArguments, QuantizerArguments], argv, COMMAND
     )
     check_output_dir(args)
+    if shape.num_patches == 0:
+        raise Refusal("--num_patches must be at least 1 here. Only a classifier can do without patch codes.")
+    say("Reading the data")
     dataset = load_labelled_dataset(args.dataset_name, **columns.reading)
     splits = with_validation(dataset, columns.validation_fraction, group_column=columns.group_column, seed=args.seed)
     rows = None
@@ -152,7 +176,7 @@ def main(argv: list[str] | None = None) -> None:
     series = read_series_column(splits["train"])
     validation = read_series_column(splits["validation"], split="validation")
     watched = sample(validation, SAMPLED_ROWS, np.random.default_rng(0))
-    quantizer = train_quantizer(series, rows, shape, columns, args)
+    quantizer = train_quantizer(series, rows, shape, columns, args, np.zeros(len(rows or ()), bool))
     if not args.should_save:
         return
 

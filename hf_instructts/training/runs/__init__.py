@@ -3,6 +3,8 @@
 A recipe is `parse_arguments`, `check_output_dir`, its own data and trainer, `train_or_resume`, then `save_run`.
 """
 
+import atexit
+import gc
 import hashlib
 import math
 from collections.abc import Mapping
@@ -13,7 +15,6 @@ from typing import Any
 
 import torch
 from huggingface_hub import ModelCard, create_repo
-from tqdm import tqdm
 from transformers import PreTrainedModel, Trainer, TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 from transformers.trainer_utils import rotate_checkpoints
 
@@ -30,6 +31,7 @@ from .files import (
     write_errors,
 )
 from .flags import check_flags, check_schedule, parse_arguments
+from .output import log_in_lines, say
 
 __all__ = [
     "RunArguments",
@@ -84,6 +86,15 @@ class RunArguments(TrainingArguments):
         super().__post_init__()
         check_schedule(self)
         self._n_gpu = min(self.n_gpu, 1)  # several GPUs are for `accelerate launch`, never `nn.DataParallel`
+        atexit.unregister(_leave_process_group)
+        atexit.register(_leave_process_group)
+
+
+def _leave_process_group() -> None:
+    """End the group's threads while the interpreter still runs. One that outlives it aborts the process."""
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        gc.collect()  # a finished trainer, which refers to itself, still holds the group
+        torch.distributed.destroy_process_group()
 
 
 def check_output_dir(args: RunArguments) -> None:
@@ -180,6 +191,7 @@ def train_or_resume(trainer: Trainer, data_id: str = "") -> dict[str, float]:
     run_id = hashlib.sha256(repr((data_id, shapes, settings)).encode()).hexdigest()
     checkpoint = args.resume_from_checkpoint or _own_checkpoint(trainer, run_id)
     guard = RunGuard(trainer, run_id)
+    log_in_lines(trainer)
     trainer.add_callback(guard)
     args.save_total_limit = None  # `Trainer` would delete the last checkpoint before the next is marked
     try:
@@ -210,8 +222,8 @@ def save_run(model: PreTrainedModel, args: RunArguments, card: ModelCard) -> Non
 def report(args: RunArguments, metrics: Mapping[str, Mapping[str, float]]) -> None:
     """Tell the user the measured figures, by split, and where the model is."""
     for split, figures in metrics.items():
-        tqdm.write(f"{split}: " + ", ".join(f"{name} {value:.4g}" for name, value in figures.items()))
-    tqdm.write(f"Saved to {args.output_dir}")
+        say(f"{split}: " + ", ".join(f"{name} {value:.4g}" for name, value in figures.items()))
+    say(f"Saved to {args.output_dir}")
 
 
 def _refuse_overwriting(args: RunArguments) -> None:

@@ -1,7 +1,8 @@
 """Read a recipe's flags. Each of them either has its effect or is refused."""
 
+import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import MISSING, fields
 from pathlib import Path
 from typing import Any
@@ -68,6 +69,17 @@ def refuse_flags(args: TrainingArguments, names: Iterable[str], reason: str) -> 
         value, default = getattr(args, name), defaults[name]
         if value != default and (value or default):  # the parser turns some empty defaults into `None`
             raise Refusal(f"--{name} does not apply here, as {reason}. Leave it out.")
+
+
+def as_flags(values: Mapping[str, Any]) -> list[str]:
+    """The command line that sets these values. `None` leaves a flag out."""
+    flags = []
+    for name, value in values.items():
+        if isinstance(value, list | tuple):
+            flags += [f"--{name}", *map(str, value)]
+        elif value is not None:
+            flags.append(f"--{name}={json.dumps(value) if isinstance(value, Mapping) else value}")
+    return flags
 
 
 def parse_arguments(classes: Sequence[type], argv: Sequence[str] | None, prog: str) -> tuple[Any, ...]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from tqdm.auto import tqdm
+from transformers.utils.logging import tqdm
 
 from ....core.errors import Refusal
 from .captions import Captioner, caption_settings

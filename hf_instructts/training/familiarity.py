@@ -7,10 +7,11 @@ import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-from ...data.labelled import LabelledSeries
-from ...models.classifier.familiarity import NUM_TRAITS, distances, measure_traits, typical_sizes
-from ...models.classifier.modeling_classifier import InstructTSClassifier
-from ..sampling import chunks
+from ..core.arrays import stack_by_length
+from ..data.labelled import LabelledSeries
+from ..models.classifier.familiarity import NUM_TRAITS, distances, measure_traits, typical_sizes
+from ..models.classifier.modeling_classifier import InstructTSClassifier
+from .sampling import chunks
 
 SAMPLED_ROWS = 2048
 MOST_KINDS, ROWS_PER_KIND = 8, 30
@@ -25,13 +26,17 @@ def record_training_series(model: InstructTSClassifier, name: str, rows: Labelle
     domain, index = model.config.domain(name), model.config.domain_index(name)
     lengths = [*domain.lengths, *np.unique(rows.series.lengths).tolist()]
     least, most = np.array(domain.sizes or [[None, None]] * rows.series.num_channels, float).T
-    for sizes in map(typical_sizes, rows.series):
-        least, most = np.fmin(least, sizes), np.fmax(most, sizes)
+    peak = np.nan if domain.least_peak is None else domain.least_peak
+    for _, part in chunks(rows.series, "Measuring series"):
+        sizes = np.concatenate([typical_sizes(values) for _, values in stack_by_length(part)])
+        least, most = np.fmin(least, np.fmin.reduce(sizes)), np.fmax(most, np.fmax.reduce(sizes))
+        peak = np.fmin(peak, np.fmin.reduce(np.fmax.reduce(sizes, 1)))
     bounds = zip(least, most, strict=True)
     model.update_domain(
         name,
         lengths=[min(lengths), round(np.median(rows.series.lengths)), max(lengths)],
-        sizes=[[None if math.isnan(size) else float(f"{size:.2g}") for size in ends] for ends in bounds],
+        sizes=[list(map(_rounded, ends)) for ends in bounds],
+        least_peak=_rounded(peak),
     )
     rows = rows.select(_balanced_sample(rows.targets, seed))
     if len(rows) * (FOLDS - 1) // FOLDS >= FEWEST_ROWS:
@@ -40,6 +45,10 @@ def record_training_series(model: InstructTSClassifier, name: str, rows: Labelle
         centres, whitening = _fit_kinds(traits)
         count = model.familiarities[index].add(centres, whitening / _usual_distance(traits, rows.targets))
         model.update_domain(name, num_kinds=count)
+
+
+def _rounded(size: float) -> float | None:
+    return None if math.isnan(size) else float(f"{size:.2g}")
 
 
 def _balanced_sample(targets: np.ndarray, seed: int) -> np.ndarray:
