@@ -33,6 +33,7 @@ class InstructTSQuantizerConfig(InstructTSConfig):
         dilations: Dilations of the summary's filters.
         num_filters: Filters for each view of the series and each dilation, a multiple of 8.
         num_steps: Soft thresholds on the series' statistics.
+        filter_stride: The filters respond at one in this many time steps.
         num_cells: The shortest intervals of a series, a power of two.
         num_waves: Cosines of random sums of the intervals' statistics.
         fitted_on: The columns and labels that the summary was fitted to.
@@ -62,6 +63,7 @@ class InstructTSQuantizerConfig(InstructTSConfig):
     dilations: list[int] | None = None
     num_filters: int = 64
     num_steps: int = 2048
+    filter_stride: int = 1
     num_cells: int = 1
     num_waves: int = 0
     fitted_on: dict[str, Any] | None = None

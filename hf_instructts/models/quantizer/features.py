@@ -49,7 +49,7 @@ class SeriesFeatures(nn.Module):
 
     def __init__(self, config: InstructTSQuantizerConfig) -> None:
         super().__init__()
-        self.dilations, self.num_cells = config.dilations or [1], config.num_cells
+        self.dilations, self.stride, self.num_cells = config.dilations or [1], config.filter_stride, config.num_cells
         self.parts: list[Part] = [(kind, view) for kind, view in config.feature_parts]
         self.filter_views = list(dict.fromkeys(view for kind, view in self.parts if kind in POOLINGS))
         self.interval_views = [view for kind, view in self.parts if kind == "intervals"]
@@ -103,7 +103,7 @@ class SeriesFeatures(nn.Module):
             values = centred / (centred.square().mean(-1, keepdim=True) + 1e-12).sqrt()
         filters, reach = self.filters[self.filter_views.index(view)].float(), TAPS // 2 * max(self.dilations)
         padded = F.pad((values.clamp(-LIMIT, LIMIT) * GRID).round().float(), (reach, reach)).contiguous()
-        stride = math.ceil(time / MAX_POSITIONS)
+        stride = max(math.ceil(time / MAX_POSITIONS), self.stride)
         positions, (row_step, channel_step, _) = math.ceil(time / stride), padded.stride()
         room = 2**25 if padded.is_cuda else CACHED_RESPONSES
         for rows in padded.split(max(1, room // (len(filters) * max(filters.shape[1:]) * positions))):

@@ -19,7 +19,7 @@ from .context_columns import context_targets
 from .ridge import RidgeFit, fit_ridge
 
 NUM_FOLDS = 20
-# Blocks are dropped, which makes prediction faster, while the held-out loss of a row surely rises by less than this.
+# Filters take most of the time. Their blocks are dropped while the held-out loss of a row surely rises by less than this.
 TOLERATED_LOSS = 0.005
 AGREEMENT_POWER = 8  # few noisy rows bear this better than weights by least squares
 ROWS_PER_MIXING_WEIGHT, MIXING_PRIOR = 5, 0.1  # the second is a standard deviation
@@ -44,12 +44,14 @@ def fit_readout(quantizer: InstructTSQuantizer, rows: LabelledSeries) -> RidgeFi
     for place, part in chunks(rows.series, "Measuring series"):
         values[place] = features(quantizer.scale(part), features.parts)
     grouped = groupby(zip(features.parts, features.sizes, strict=True), lambda pair: _block_of(pair[0]))
-    blocks = values.split([sum(size for _, size in pairs) for _, pairs in grouped], 1)
+    sizes = {block: sum(size for _, size in pairs) for block, pairs in grouped}
+    blocks = values.split(list(sizes.values()), 1)
     fits = [fit_ridge(block, targets, folds) for block in tqdm(blocks, "Fitting the readout", delay=3, leave=False)]
 
     # With context the series' part in the label may not show here, so no block is dropped. Nor did format 2 drop any.
     truth, may_drop = torch.from_numpy(labels).double(), bool(config.features) and not config.num_context_scores
-    parts = [_weigh_for_labels([fit[0] for fit in fits], truth, rows.multi_label, may_drop)]
+    costly = [place for place, (kind, _) in enumerate(sizes) if kind == "filters"]
+    parts = [_weigh_for_labels([fit[0] for fit in fits], truth, rows.multi_label, costly if may_drop else [])]
     for place, (wanted, count) in enumerate(zip(beside, (OPEN_SCORES, PRODUCT_SCORES), strict=False), 1):
         parts.append(_weigh_for_context([fit[place] for fit in fits], wanted, count))
     weight, bias = torch.cat([part.weight for part in parts], 1), torch.cat([part.bias for part in parts])
@@ -79,8 +81,11 @@ def _block_of(part: Part) -> Part:
     return ("filters", part[1]) if part[0] in POOLINGS else part
 
 
-def _weigh_for_labels(fits: list[RidgeFit], labels: torch.Tensor, multi_label: bool, may_drop: bool) -> RidgeFit:
-    """Logistic regression on the blocks' held-out predictions, with weights that are positive and a priori equal."""
+def _weigh_for_labels(fits: list[RidgeFit], labels: torch.Tensor, multi_label: bool, costly: list[int]) -> RidgeFit:
+    """Logistic regression on the blocks' held-out predictions, with weights that are positive and a priori equal.
+
+    Those of the `costly` blocks that add next to nothing get no weight.
+    """
     guesses = torch.stack([fit.held_out for fit in fits], -1)
     shares, doubt = (labels.sum(0) + 1) / (len(labels) + 2), 1 / (len(labels) + 2)  # few rows prove no certainty
     prior = shares.logit() if multi_label else shares.log()
@@ -102,8 +107,8 @@ def _weigh_for_labels(fits: list[RidgeFit], labels: torch.Tensor, multi_label: b
 
     kept = list(range(len(fits)))
     weights, bias, full_losses = weigh(kept)
-    if may_drop and doubt < TOLERATED_LOSS:
-        for block in (weights / torch.tensor([len(fit.weight) for fit in fits])).argsort()[:-1].tolist():
+    if doubt < TOLERATED_LOSS:
+        for block in sorted(costly, key=weights.tolist().__getitem__):
             *trial, losses = weigh(fewer := [other for other in kept if other != block])
             rises = losses - full_losses
             if rises.mean() + rises.std() / len(rises) ** 0.5 + doubt < TOLERATED_LOSS:

@@ -19,6 +19,8 @@ MOST_CELLS, FEWEST_CELLS = 128, 4  # in all channels together, and in each
 STEPS_PER_FILTER, WAVES_PER_FILTER = 32, 32
 WAVE_SPREAD = 0.8  # of a wave's weights
 STEP_SHARE = 0.08  # of the rows lie on a step's slope
+# With many rows time matters more, and the filters respond at fewer steps.
+MANY_ROWS, MANY_ROWS_STRIDE, FEWEST_POSITIONS = 1000, 3, 20
 PROBED_ROWS = 128
 
 
@@ -34,6 +36,9 @@ def choose_features(series: SeriesColumn, num_filters: int | None) -> dict[str, 
         # From 1 up to that of a filter as long as the longer series.
         "dilations": np.geomspace(1, max(1.0, (length - 1) / (TAPS - 1)), NUM_DILATIONS).astype(int).tolist(),
         "num_filters": num_filters,
+        "filter_stride": MANY_ROWS_STRIDE
+        if len(series) >= MANY_ROWS and length >= MANY_ROWS_STRIDE * FEWEST_POSITIONS
+        else 1,
         "num_steps": STEPS_PER_FILTER * num_filters,
         "num_waves": int(
             np.clip(len(series) // 2, WAVES_PER_FILTER * num_filters, 4 * WAVES_PER_FILTER * num_filters)
