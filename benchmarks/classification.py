@@ -19,11 +19,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from classification_experiments import COMMONEST, MINIROCKET, TABLES, Experiment
+from classification_experiments import COMMONEST, MINIROCKET, READOUT, TABLES, Experiment
 from datasets import DatasetDict
 from filelock import FileLock, Timeout
 from transformers import pipeline
 
+from hf_instructts import TimeSeriesClassifier
 from hf_instructts.data.labelled import LabelledSeries, read_labelled
 from hf_instructts.data.loading import BUILT_IN, load_series_dataset
 from hf_instructts.data.splits import hold_out
@@ -86,6 +87,13 @@ def run(experiment: Experiment, seed: int, options: argparse.Namespace) -> list[
         result = minirocket([file, folder / "test.parquet"], columns["context_columns"], seed, options.aeon_python)
         return [figures(name, np.array(result["probabilities"]), train_s=result["train_s"])]
 
+    if experiment.method == READOUT:
+        test, start = splits[name][1], time.process_time()
+        model = TimeSeriesClassifier(None, allow_unfamiliar=True, random_state=seed)
+        model.fit(train.series, train.targets if train.multi_label else train.targets.argmax(1), train.contexts)
+        train_s = time.process_time() - start
+        return [figures(name, model.predict_proba(test.series, test.contexts), train_s=train_s)]
+
     flags += ["--dataset_name", *map(str, files), "--output_dir", str(folder / "model"), "--seed", str(seed)]
     flags += ["--overwrite_output_dir", "--save_strategy", "no", "--eval_strategy", "no"]
     if experiment.base:
@@ -146,11 +154,13 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="the folder of the sets")
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
     parser.add_argument("--seeds", type=int, default=3, help="run no more seeds than this; 0 only prints")
+    parser.add_argument("--skip", nargs="+", default=[], help="methods not to run, such as minirocket")
     parser.add_argument("--output", type=Path, default=Path("out/classification"))
     parser.add_argument("--aeon_python", default=sys.executable, help="a Python that has aeon")
     options = parser.parse_args()
     for seed in range(options.seeds):
-        for experiment in (row for name in options.tables for row in TABLES[name] if seed < row.seeds):
+        rows = [row for name in options.tables for row in TABLES[name] if row.method not in options.skip]
+        for experiment in (row for row in rows if seed < row.seeds):
             try:
                 ensure(experiment, seed, options)
             except Timeout:

@@ -28,6 +28,7 @@ from hf_instructts.training import classifier as recipe
 
 # Each set's free text, and its other context.
 SETS = {"notes": (["note"], ["age"]), "icu": ([], ["age", "sex", "weight"])}
+FEWEST_VALUES = 20  # of a statistic
 PENALTIES = np.logspace(-2, 2, 9)
 
 
@@ -60,6 +61,7 @@ def baselines(table: pd.DataFrame, labels: np.ndarray, texts: list[str], others:
     """For each baseline, what gives the probabilities of the rows of `table` after the labelled ones."""
     count = len(labels)
     series, context = statistics(table["series"]), pd.get_dummies(table[others], dtype=float).to_numpy(float)
+    series = series[:, np.isfinite(series[:count]).sum(0) >= FEWEST_VALUES]
 
     def sentences() -> list[np.ndarray]:
         name = "sentence-transformers/all-MiniLM-L6-v2"
@@ -95,12 +97,13 @@ def trained(folder: Path, test: pd.DataFrame, columns: list[str], output: Path, 
 def measure(name: str, options: argparse.Namespace) -> pd.DataFrame:
     train, test = (pd.read_parquet(options.data / name / f"{split}.parquet") for split in ("train", "test"))
     (texts, others), rows = SETS[name], {}
-    methods = baselines(pd.concat([train, test]), train["label"].to_numpy(str), texts, others)
-    methods["This"] = lambda: trained(options.data / name, test, texts + others, options.output / name, options.seed)
+    methods = {"This": lambda: trained(options.data / name, test, texts + others, options.output / name, options.seed)}
+    methods |= baselines(pd.concat([train, test]), train["label"].to_numpy(str), texts, others)
     for method, predict in methods.items():
         start = time.process_time()
         metrics = classification_metrics(predict(), pd.get_dummies(test["label"]).to_numpy(), multi_label=False)
         rows[method] = {key: metrics[key] for key in BRIEF_METRICS} | {"cpu_s": round(time.process_time() - start)}
+        print(f"{method}: {rows[method]}", flush=True)
     return pd.DataFrame(rows).T
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 SETS = ("har", "spoken_arabic_digits", "epilepsy", "fetal_heart_rate")
 HAR, DIGITS, EPILEPSY, FETAL = SETS
 SMOL = "--model_name_or_path HuggingFaceTB/SmolLM2-135M-Instruct"
-MINIROCKET, COMMONEST = "minirocket", "commonest"
+READOUT, MINIROCKET, COMMONEST = "readout", "minirocket", "commonest"
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Experiment:
         rows: A share of the training rows, drawn for each seed with the labels' shares kept; or a number of them,
             the same for all seeds.
         flags: For the recipe.
-        method: A recipe, or a baseline.
+        method: A recipe, the readout alone, or a baseline.
         base: The experiment whose checkpoint it goes on from.
         seeds: How many runs.
         test_rows: How many random test rows are scored; all by default.
@@ -41,7 +41,7 @@ def with_minirocket(experiment: Experiment) -> list[Experiment]:
     return [experiment, replace(experiment, name="MiniRocket", method=MINIROCKET, flags="")]
 
 
-def ablations(base: Experiment, seeds: int) -> list[Experiment]:
+def ablations(base: Experiment) -> list[Experiment]:
     changes = {
         "no instruction text": "--prompt_template {series}",
         "linear projector": "--projector linear",
@@ -49,36 +49,22 @@ def ablations(base: Experiment, seeds: int) -> list[Experiment]:
         "16 patches": "--num_patches 16",
         "SmolLM2-135M": SMOL,
     }
-    return [base, *(base.but(name, flags, seeds=seeds) for name, flags in changes.items())]
+    return [base, *(base.but(name, flags) for name, flags in changes.items())]
 
 
-# The budget: where not all rows are used, patch codes train for a quarter of the default steps.
-BRIEF = "--quantizer_steps 200"
-PATCHES_ONLY = "--learn_from_labels false --max_steps 150"
-tenth = {name: Experiment("single domain", (name,), 0.1, BRIEF) for name in SETS}
-universal = Experiment("Universal", (HAR, FETAL), 0.1, BRIEF)
-pretrained = universal.but("pre-training", "--max_steps 80", method="pretrain")
-paper = tenth[HAR].but("patch codes only", PATCHES_ONLY, test_rows=1000)
-paper_pretrained = replace(pretrained, flags=f"{BRIEF} --learn_from_labels false --max_steps 80")
-fetal = tenth[FETAL].but("summary codes", "--num_layers 2 --max_steps 120", seeds=1)
-fetal_paper = tenth[FETAL].but("patch codes only", PATCHES_ONLY)
-few = fetal_paper.but("patch codes only", "--max_steps 60", rows=48, test_rows=64)
-ecg = Experiment("series only", ("ecg_ptbxl",), flags=BRIEF)
+# The paper's design at a small size: its patch codes train for a quarter of the default steps.
+SMALL = "--quantizer_steps 200 --learn_from_labels false"
+tenth = {name: Experiment("readout", (name,), 0.1, method=READOUT) for name in SETS}
+paper = Experiment("patch codes only", (HAR,), 0.1, f"{SMALL} --max_steps 150", test_rows=1000)
+pretrained = Experiment("pre-training", (HAR, FETAL), 0.1, f"{SMALL} --max_steps 80", method="pretrain")
+fetal = replace(paper, sets=(FETAL,), test_rows=None)
+few = fetal.but("patch codes only", "--max_steps 60", rows=48, test_rows=64)
+ecg = Experiment("readout", ("ecg_ptbxl",), method=READOUT)
 AGE_SEX = "--context_columns age sex"
-alarm = Experiment("with context", ("shapes",), flags="--label_column alarm", seeds=1)
-machine = alarm.but("with context", "--context_columns machine")
+alarm = Experiment("without context", ("shapes",), flags="--label_column alarm", seeds=1)
 
 TABLES: dict[str, list[Experiment]] = {
-    "context": [
-        machine,
-        alarm.but("without"),
-        machine.but("with context, one layer", "--num_layers 1"),
-        machine.but("with context, frozen language model", "--tuning projector"),
-        machine.but("with context, SmolLM2-135M", SMOL),
-    ],
-    "accuracy": [
-        row for name in (*SETS, "ArrowHead") for row in with_minirocket(Experiment("default", (name,), seeds=1))
-    ],
+    "accuracy": [row for name in SETS for row in with_minirocket(Experiment("default", (name,), seeds=1))],
     "rows": [
         *(row for name in SETS for row in with_minirocket(tenth[name])),
         *(
@@ -90,27 +76,19 @@ TABLES: dict[str, list[Experiment]] = {
     ],
     "ecg": [
         ecg,
-        ecg.but("with age and sex", f"{AGE_SEX} --max_steps 150"),
+        ecg.but("readout with age and sex", AGE_SEX),
+        ecg.but("with the language model", method="classifier", seeds=1),
         ecg.but("MiniRocket", method=MINIROCKET),
         ecg.but("MiniRocket with age and sex", AGE_SEX, method=MINIROCKET),
         ecg.but("commonest label set", method=COMMONEST, seeds=1),
     ],
-    "domains": [
-        *tenth.values(),
-        universal,
-        universal.but("Universal after pre-training", base=pretrained, seeds=1),
-        tenth[HAR].but("Adapt from Universal", base=universal, seeds=1),
-        *(tenth[name].but("Transfer from Universal", base=universal, seeds=1) for name in (DIGITS, EPILEPSY)),
-    ],
+    "alarm": [alarm.but("with context", "--context_columns machine"), replace(alarm, method=READOUT)],
+    "domains": [Experiment("Universal", (HAR, FETAL), 0.1, seeds=1)],
     "features": [
-        *(
-            row
-            for base in (fetal, fetal_paper)
-            for row in (base, base.but(f"{base.name}, statistics", "--features statistics"))
-        ),
+        fetal,
+        fetal.but("statistics", "--features statistics"),
         few,
-        few.but("patch codes only, caption", "--features caption"),
+        few.but("caption", "--features caption"),
     ],
-    "patch codes only": [*ablations(paper, 3), paper.but("after pre-training", base=paper_pretrained)],
-    "summary codes": ablations(tenth[HAR], 1),
+    "patch codes only": [*ablations(paper), paper.but("after pre-training", base=pretrained)],
 }

@@ -17,7 +17,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from .core.errors import Refusal
+from .core.errors import Refusal, calling_options
 from .data.in_memory import read_contexts, read_rows, read_targets, split_table
 from .data.labelled import LabelledSeries
 from .data.series_column import SeriesColumn
@@ -34,6 +34,7 @@ from .training.sampling import chunks
 
 DOMAIN = "series"
 AUTO = "auto"
+OPTION_NAMES = {"--window": "the pipeline and a `window` of", "--allow-unfamiliar": "set allow_unfamiliar=True"}
 OWN_FLAGS = ("output_dir", "label_column", "context_columns", "group_column", "push_to_hub")
 
 
@@ -168,7 +169,8 @@ class TimeSeriesClassifier(ClassifierMixin, BaseEstimator):
             )
         model.quantizer().check_channels(series[0])
         if not self.allow_unfamiliar:
-            check_rows(domain, series)
+            with calling_options(OPTION_NAMES):
+                check_rows(domain, series)
         parts = []
         with torch.inference_mode(), bars_on_terminals_only():
             for place, part in chunks(series, "Classifying"):

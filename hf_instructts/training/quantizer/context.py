@@ -45,11 +45,9 @@ def fit_words(summary: Summary, scores: torch.Tensor, rows: LabelledSeries) -> N
     runs = count_runs(readout.columns, rows.contexts)
     if len(worded := np.flatnonzero(runs.any(1))) < 2 * FOLDS:
         return
-    rows, (logits, left_open, others) = (
-        rows.select(worded),
-        scores[worded].split([labels, OPEN_SCORES, PRODUCT_SCORES], 1),
-    )
-    fit = fit_jointly([left_open, summary.context.centred(rows.contexts), runs[worded].double()], rows.targets)
+    rows = rows.select(worded)
+    logits, left_open, others = scores[worded].split([labels, OPEN_SCORES, PRODUCT_SCORES], 1)
+    fit = fit_jointly([left_open, summary.context.centred(rows.contexts), runs[worded]], rows.targets)
     count = min(labels, MOST_DIRECTIONS)
     of_logits, of_fit = (_directions(part, count) for part in (logits, fit.held_out))
     terms = torch.cat([(logits - logits.mean(0)) @ of_logits, fit.held_out @ of_fit], 1)

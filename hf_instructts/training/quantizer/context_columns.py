@@ -74,12 +74,12 @@ def context_targets(rows: LabelledSeries, config: InstructTSQuantizerConfig) -> 
 
 def fit_jointly(groups: Sequence[torch.Tensor], targets: np.ndarray) -> RidgeFit:
     """One ridge regression on groups of `(rows, features)`, which count alike however many features they have."""
-    groups = [group for group in groups if group.numel()]
+    groups = [group.float() for group in groups if group.numel()]
     sizes = torch.cat(
         [group.var(0, correction=0).sum().sqrt().clamp_min(1e-3).expand(group.shape[1]) for group in groups]
     )
     centred, folds = torch.from_numpy(targets - targets.mean(0)).float(), torch.arange(len(targets)) % RIDGE_FOLDS
-    [fit] = fit_ridge((torch.cat(groups, 1) / sizes).float(), [centred], folds, RIDGE_PENALTIES, standardise=False)
+    [fit] = fit_ridge(torch.cat(groups, 1) / sizes, [centred], folds, RIDGE_PENALTIES, standardise=False)
     return RidgeFit(fit.weight / sizes[:, None], fit.bias, fit.held_out)
 
 

@@ -19,7 +19,7 @@ from .context_columns import context_targets
 from .ridge import RidgeFit, fit_ridge
 
 NUM_FOLDS = 20
-# Filters take most of the time. Their blocks are dropped while the held-out loss of a row surely rises by less than this.
+# Filters take most of the time. Their blocks are dropped while a row's held-out loss surely rises by less than this.
 TOLERATED_LOSS = 0.005
 AGREEMENT_POWER = 8  # few noisy rows bear this better than weights by least squares
 ROWS_PER_MIXING_WEIGHT, MIXING_PRIOR = 5, 0.1  # the second is a standard deviation
