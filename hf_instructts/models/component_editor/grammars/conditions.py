@@ -58,7 +58,7 @@ _SUBJECT = "UNIT|value|measure|it"
 
 
 def _could_be_a_year(level: Any) -> bool:
-    return 1900 < level < 2100
+    return isinstance(level, int | float) and 1900 < level < 2100
 
 
 def _values(**fields: Any) -> Phrase:
@@ -130,7 +130,7 @@ def condition_rules(names: tuple[str, ...], step: float) -> list[Rule]:
             "over|beyond N|LEVEL|STAT !UNIT|%|to|MONTH|D",
             "V",
             lambda level: (
-                None if isinstance(level, float) and step and _could_be_a_year(level) else compared("above", level)
+                None if step and _could_be_a_year(level) else compared("above", level)
             ),
         ),
         Rule(
