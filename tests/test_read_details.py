@@ -29,6 +29,7 @@ def runs_at(words, timeline):
     [
         ("at step 120", STEPS, [(120, 121)]),
         ("at t=0", STEPS, [(0, 1)]),
+        ("outside p5 to p95", STEPS, [(0, 10), (190, 200)]),
         ("at the 100th point", STEPS, [(99, 100)]),
         ("at steps 10, 50 and 90", STEPS, [(10, 11), (50, 51), (90, 91)]),
         ("at step one hundred and twenty", STEPS, [(120, 121)]),

@@ -116,7 +116,13 @@ def test_the_recipe_teaches_a_tiny_encoder(edit, tmp_path):
     lines = ["<trend.remove> detrend", "<noise.add> noisy"]
     before = [clause.label for clause in model.eval().read("detrend")]
     args = ReadyEditorArguments(
-        tmp_path, max_steps=200, per_device_train_batch_size=8, learning_rate=0.01, save_strategy="no", use_cpu=True
+        tmp_path,
+        max_steps=100,
+        per_device_train_batch_size=8,
+        replays=1,
+        learning_rate=0.01,
+        save_strategy="no",
+        use_cpu=True,
     )
     train_ready_editor(model, args, lines, groups)
     assert before != [clause.label for clause in model.read("detrend")] == ["trend.remove"]

@@ -90,7 +90,7 @@ class InstructTSComponentEditorConfig(InstructTSConfig):
     word_roles: list[str] = field(default_factory=ROLES.copy)
     script_symbols: list[str] = field(default_factory=list)
     writer_size: int = 256
-    writer_layers: int = 3
+    writer_layers: int = 2
     min_script_confidence: float = 0.8
 
     def __post_init__(self, **kwargs: Any) -> None:

@@ -55,7 +55,7 @@ class AdaptedEncoder:
         """Outside training the adapter is added into the weights, which makes reading a third quicker."""
         if self._state is not None and not self._state[1]:
             self._lora.unmerge_adapter()
-        self.network.to(device).train(training)
+        self.network.to(device).eval()  # with no dropout: every instruction in training is a new variation
         for layer, update in zip(self._layers, self._updates, strict=True):
             for matrices, weight in zip((layer.lora_A, layer.lora_B), update.parameters(), strict=True):
                 matrices[_ADAPTER].weight = weight if training else nn.Parameter(weight.detach().float().clone())

@@ -37,10 +37,11 @@ _WORD = re.compile(r"[^\W_]+|\S")
 
 @dataclass
 class InstructionOutput(ModelOutput):
-    """`logits` of shape `(batch, tokens, labels + roles + 2)`, and the `loss` when targets are given."""
+    """`logits` of shape `(batch, tokens, labels + roles + 2)`, the encoder's states, and with targets the `loss`."""
 
     loss: torch.Tensor | None = None
     logits: torch.Tensor | None = None
+    last_hidden_state: torch.Tensor | None = None
 
 
 class InstructTSComponentEditor(InstructTSPreTrainedModel):
@@ -112,12 +113,12 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
         hidden = self._encoder(input_ids, attention_mask, self.training)
         logits = F.linear(hidden, self.head.weight.to(hidden.dtype), self.head.bias.to(hidden.dtype)).float()
         if labels is None:
-            return InstructionOutput(logits=logits)
+            return InstructionOutput(logits=logits, last_hidden_state=hidden)
         loss = self._tagging_loss(logits, labels)
         if scripts and self.writer and attention_mask is not None:
             first = len(hidden) - len(scripts["script_ids"])
             loss = loss + self.writer(hidden[first:], attention_mask[first:], **scripts)
-        return InstructionOutput(loss=loss, logits=logits)
+        return InstructionOutput(loss=loss, logits=logits, last_hidden_state=hidden)
 
     def _tagging_loss(self, logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         flat, targets, count = logits.flatten(0, 1), labels.flatten(0, 1), len(self.config.clause_labels)

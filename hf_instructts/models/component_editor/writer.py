@@ -13,7 +13,7 @@ END_ID = 0  # which also starts a script
 LONGEST_SCRIPT = 128  # symbols
 NOT_SCORED = -100
 _HEAD_SIZE = 32
-_DROPOUT = 0.15
+_DROPOUT = 0.05
 _BEAMS = 4
 _LEAST_SHARE = 0.02  # of the best script's probability, under which another is given up
 

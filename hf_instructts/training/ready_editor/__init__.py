@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import torch
-from transformers import Trainer, set_seed
+from transformers import set_seed
 
 from ...core.pretrained import cached_commit, load_config
 from ...data.phrasings import LABEL, parse_markup, read_marked_lines
@@ -16,9 +16,11 @@ from ...models.component_editor.modeling_component_editor import InstructTSCompo
 from ..runs import RunArguments, check_output_dir, parse_arguments, report, save_run, train_or_resume
 from ..runs.card import build_model_card
 from .examples import Instructions, script_symbols
+from .trainer import ReaderTrainer
 
 COMMAND = "instructts train ready_editor"
 _JOBS_WEIGHT = 3
+_POOL = 100  # batches whose examples are sorted by length together
 _LINES_FOR_A_SYMBOL = 4  # one line in so many is enough to find the vocabulary
 _LINES_FOR_A_LABEL, _MOST_REPEATS = 450, 5
 _USAGE = """
@@ -31,7 +33,7 @@ pipeline("time-series-editing", model="MODEL")([3, 5, 4, 6, 5, 7, 6, 8], instruc
 
 @dataclass
 class ReadyEditorArguments(RunArguments):
-    """The run's arguments, with defaults for a GPU."""
+    """The run's arguments, with defaults for a CPU."""
 
     dataset_name: str | None = field(default="phrasings", metadata={"help": "The data.", "choices": ["phrasings"]})
     text_encoder: str = field(
@@ -43,11 +45,14 @@ class ReadyEditorArguments(RunArguments):
     warm_start: str | None = field(
         default=None, metadata={"help": "A ready editor to go on from. Labels and roles that it lacks start afresh."}
     )
-    max_steps: int = 3000
-    per_device_train_batch_size: int = 256
-    learning_rate: float = 3e-3
-    warmup_steps: float = 0.05
-    weight_decay: float = 0.1
+    replays: int = field(default=2, metadata={"help": "Earlier batches that the writer sees again with each new one."})
+    max_steps: int = 7000
+    per_device_train_batch_size: int = 12
+    gradient_accumulation_steps: int = 2
+    learning_rate: float = 1.5e-3
+    warmup_steps: float = 0.01
+    weight_decay: float = 0.02
+    train_sampling_strategy: str = "sequential"  # the examples come in a random order already
 
 
 def common_words(texts: Iterable[str]) -> str:
@@ -100,12 +105,16 @@ def weighted_lines() -> list[str]:
 
 
 def train_ready_editor(
-    model: InstructTSComponentEditor, args: RunArguments, lines: list[str], groups: Sequence[list[Scripted]] = ()
+    model: InstructTSComponentEditor,
+    args: ReadyEditorArguments,
+    lines: list[str],
+    groups: Sequence[list[Scripted]] = (),
 ) -> float:
     """Train `model` in place on variations of marked-up `lines` and scripted requests. Returns the mean loss."""
     size = args.max_steps * args.train_batch_size * args.gradient_accumulation_steps * args.world_size
-    data = Instructions(model, lines, list(groups), size, args.seed)
-    trainer = Trainer(model, args, data_collator=data.collate, train_dataset=data)
+    pool = min(_POOL, args.max_steps) if args.use_cpu else 1  # padding costs a GPU next to nothing
+    data = Instructions(model, lines, list(groups), size, args.seed, args.train_batch_size, pool)
+    trainer = ReaderTrainer(model, args, data_collator=data.collate, train_dataset=data, replays=args.replays)
     loss = train_or_resume(trainer, data_id=repr((lines, groups)))["train_loss"]
     model.eval()
     return loss

@@ -26,7 +26,7 @@ from ...models.component_editor.scripts.symbols import END
 from ...models.component_editor.writer import LONGEST_SCRIPT, NOT_SCORED
 
 _LONGEST_INPUT = 96  # tokens
-_TAGGED_SHARE, _DERIVED_SHARE = 0.3, 0.2  # of the examples; the rest are the scripted requests
+_TAGGED_SHARE, _DERIVED_SHARE = 0.12, 0.12  # of the examples; the rest are the scripted requests
 _LEAST_USES = 4  # of a number, for a place in the vocabulary
 _COLUMN = re.compile(r"\b([a-z]+_[a-z\d_]+|AAPL|MSFT)\b")
 _AXES = [("2018-01-01", 3300, "D"), ("2018-01-01", 3300, "D"), ("2015-01-01", 140, "MS"), ("2024-01-01", 9000, "h")]
@@ -77,11 +77,23 @@ def script_symbols(groups: Iterable[list[Scripted]], lines: list[str]) -> list[s
 
 
 class Instructions(torch.utils.data.Dataset):
-    """`size` generated examples, each fixed by its index and the seed."""
+    """`size` generated examples, each fixed by its index and the seed.
+
+    Those of a batch are taken from a `pool` of so many batches, and are of about one length, which saves padding.
+    """
 
     def __init__(
-        self, model: InstructTSComponentEditor, lines: list[str], groups: list[list[Scripted]], size: int, seed: int
+        self,
+        model: InstructTSComponentEditor,
+        lines: list[str],
+        groups: list[list[Scripted]],
+        size: int,
+        seed: int,
+        batch_size: int = 1,
+        pool: int = 1,
     ) -> None:
+        self.batch_size, self.pool = batch_size, pool
+        self._pooled: tuple[int, list[dict[str, np.ndarray]]] = -1, []
         self.config, self.tokenizer, self.size, self.seed = model.config, model.tokenizer, size, seed
         self.symbol_ids, self.speller = model.symbol_ids, model.speller
         known = set(" ".join(line for line in lines if "<other" not in line).lower().split())
@@ -94,6 +106,14 @@ class Instructions(torch.utils.data.Dataset):
         return self.size
 
     def __getitem__(self, index: int) -> dict[str, np.ndarray]:
+        size, count = self.batch_size, self.batch_size * self.pool
+        if self._pooled[0] != (first := index - index % count):
+            drawn = sorted(map(self._draw, range(first, first + count)), key=lambda one: len(one["input_ids"]))
+            starts = random.Random(first).sample(range(0, count, size), self.pool)
+            self._pooled = first, [one for start in starts for one in drawn[start : start + size]]
+        return self._pooled[1][index - first]
+
+    def _draw(self, index: int) -> dict[str, np.ndarray]:
         rng = random.Random(self.seed * self.size + index)
         if self.varier is None or (kind := rng.random()) < _TAGGED_SHARE:
             return self.tagged(self.mixer.draw(rng))

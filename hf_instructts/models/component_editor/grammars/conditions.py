@@ -129,9 +129,7 @@ def condition_rules(names: tuple[str, ...], step: float) -> list[Rule]:
         Rule(
             "over|beyond N|LEVEL|STAT !UNIT|%|to|MONTH|D",
             "V",
-            lambda level: (
-                None if step and _could_be_a_year(level) else compared("above", level)
-            ),
+            lambda level: None if step and _could_be_a_year(level) else compared("above", level),
         ),
         Rule(
             "but of? stretch? between? N|LEVEL to|and N|LEVEL !UNIT|D",
