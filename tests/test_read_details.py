@@ -29,7 +29,7 @@ def runs_at(words, timeline):
     [
         ("at step 120", STEPS, [(120, 121)]),
         ("at t=0", STEPS, [(0, 1)]),
-        ("outside p5 to p95", STEPS, [(0, 10), (190, 200)]),
+        ("for the last half day", HOURS, [(60, 72)]),
         ("at the 100th point", STEPS, [(99, 100)]),
         ("at steps 10, 50 and 90", STEPS, [(10, 11), (50, 51), (90, 91)]),
         ("at step one hundred and twenty", STEPS, [(120, 121)]),
@@ -139,3 +139,7 @@ def test_lengths_counts_and_channels():
 
 def test_not_turns_a_place_round():
     assert runs_at("not on weekends", DAYS) == runs_of(DAYS.times.day_of_week < 5)
+
+
+def test_a_level_is_not_compared_with_a_year():
+    assert runs_at("outside p5 to p95", HOURS) == [(0, 4), (68, 72)]

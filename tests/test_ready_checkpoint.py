@@ -19,7 +19,7 @@ from hf_instructts.data.phrasings.mixing import Mixer
 from hf_instructts.data.scripted import Scripted
 from hf_instructts.models.component_editor.configuration_component_editor import LABELS, ROLES
 from hf_instructts.training.ready_editor import ReadyEditorArguments, train_ready_editor
-from hf_instructts.training.ready_editor.examples import Instructions, script_symbols
+from hf_instructts.training.ready_editor.examples import TaggedExamples, script_symbols
 
 # Never imports hf_instructts, so the checkpoint's own copy of the code runs.
 RELOAD = """
@@ -66,8 +66,8 @@ def test_the_editor_works_in_bfloat16(edit, values):
     np.testing.assert_array_equal(half(values, instruction)["series"], edit(values, instruction)["series"])
 
 
-def test_the_shipped_weights_are_under_ten_megabytes():
-    assert sum(path.stat().st_size for path in Path(READY_EDITOR).iterdir()) < 10_000_000
+def test_the_shipped_weights_are_under_fifteen_megabytes():
+    assert sum(path.stat().st_size for path in Path(READY_EDITOR).iterdir()) < 15_000_000
 
 
 def test_a_missing_tensor_and_a_newer_format_are_errors(tmp_path):
@@ -95,9 +95,12 @@ def test_every_phrasing_and_its_variations_are_well_formed():
 
 
 def test_padding_does_not_change_an_instructions_scores(edit):
-    data, lines = Instructions(edit.model, [], [], 1, 0), ["<noise.add> add noise", "<trend.remove> detrend it please"]
+    data, lines = (
+        TaggedExamples(edit.model, None, 0, 1, 1),
+        ["<noise.add> add noise", "<trend.remove> detrend it please"],
+    )
     with torch.no_grad():
-        padded = edit.model(**data.collate([data.tagged(line) for line in lines])).logits[0]
+        padded = edit.model(**data.collate([data.encode(line) for line in lines])).logits[0]
         alone = edit.model(edit.model.tokenizer("add noise", return_tensors="pt").input_ids).logits[0]
     assert len(padded) > len(alone)
     torch.testing.assert_close(padded[: len(alone)], alone, atol=1e-3, rtol=1e-3)
@@ -127,5 +130,5 @@ def test_the_recipe_teaches_a_tiny_encoder(edit, tmp_path):
     train_ready_editor(model, args, lines, groups)
     assert before != [clause.label for clause in model.read("detrend")] == ["trend.remove"]
     assert [clause.label for clause in model.read("noisy")] == ["noise.add"]
-    assert model.write("ceiling 731").candidates[0].script == "Clip(upper=731)"  # a number that it never saw
+    assert model.writer.write("ceiling 731").candidates[0].script == "Clip(upper=731)"  # a number that it never saw
     assert all(update.up.any() for update in model.updates)

@@ -88,8 +88,8 @@ def test_a_plan_is_spelled_with_the_numbers_of_its_request():
 
 
 def test_what_can_be_copied():
-    found = mentions("cut Price -2.5k from 2-4pm on 3 March, 2024-07-09, five times", NAMES)
-    assert [mention.symbol for mention in found] == [Column("price"), 2500, 14, 16, 3, 3, 2024, 7, 9, 5]
+    found = mentions("cut Price -2.5k from 2-4pm on 3 March, 2024-07-09, five and a half times", NAMES)
+    assert [mention.symbol for mention in found] == [Column("price"), 2500, 14, 16, 3, 3, 2024, 7, 9, 5.5]
 
 
 def test_the_scripted_requests_and_their_variations_survive_being_symbols():

@@ -1,4 +1,4 @@
-"""The ready editor: a network reads the instruction, and the parts that it names are scaled or added."""
+"""The ready editor: two small networks read the instruction, and the plan that they settle on is carried out."""
 
 import re
 from collections import defaultdict
@@ -20,14 +20,13 @@ from ...edits.apply import apply_plans, start_values
 from ...edits.requests import EditRequest, EditResult
 from .clauses import Clause, decode_clauses
 from .configuration_component_editor import InstructTSComponentEditorConfig
+from .decoder import NOT_SCORED
 from .encoder import AdaptedEncoder, LowRankUpdate, low_rank_updates
 from .planning import is_plain, make_plan, question
-from .scripts.drafts import Draft, read_draft
-from .scripts.prompts import LONGEST_PROMPT, make_prompt, step_word
-from .scripts.symbols import from_stored
+from .scripts.prompts import step_word
 from .spelling import Speller
 from .voting import Ballot, Option, make_ballot
-from .writer import NOT_SCORED, ScriptWriter
+from .writer import ScriptWriter
 
 _REMEMBERED_INSTRUCTIONS = 4096
 _TOKENS_AT_ONCE = 1024
@@ -37,19 +36,19 @@ _WORD = re.compile(r"[^\W_]+|\S")
 
 @dataclass
 class InstructionOutput(ModelOutput):
-    """`logits` of shape `(batch, tokens, labels + roles + 2)`, the encoder's states, and with targets the `loss`."""
+    """The `loss`, the tagger's `(batch, tokens, labels + roles + 2)` logits, and the writer's encoder's states."""
 
     loss: torch.Tensor | None = None
     logits: torch.Tensor | None = None
-    last_hidden_state: torch.Tensor | None = None
+    request_states: torch.Tensor | None = None
 
 
 class InstructTSComponentEditor(InstructTSPreTrainedModel):
-    """Edits any series, with no training on it: output = input + the sum of gain × part.
+    """Edits any series, with no training on it, by turning the instruction into a plan.
 
-    A sentence encoder with a low-rank adapter gives each word of the instruction the label of its clause, such as
-    `trend.more`, and its role in it, such as amount or place. The parts are estimated from the series itself, at full
-    resolution. The checkpoint holds the adapter and the output layer; the encoder is loaded by name on first use.
+    Two networks read the instruction, each a sentence encoder with a LoRA adapter. The tagger gives each word the
+    label of its clause, such as `trend.more`, and its role in it, such as amount or place. The writer writes the whole
+    plan. The checkpoint holds the adapters and the layers above them; the encoder is loaded by name on first use.
     """
 
     config_class = InstructTSComponentEditorConfig
@@ -60,10 +59,8 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
         self.updates = low_rank_updates(config)
         self.head = nn.Linear(config.hidden_size, len(config.clause_labels) + len(config.word_roles) + 2)
         self.writer = ScriptWriter(config) if config.script_symbols else None
-        self.symbol_ids = {from_stored(symbol): index for index, symbol in enumerate(config.script_symbols)}
         self._word_ranks = {word: rank for rank, word in enumerate(config.common_words.split())}
         self._adapted: Once[AdaptedEncoder] = Once()
-        self._drafts: Memo[tuple, Draft] = Memo(_REMEMBERED_INSTRUCTIONS)
         self._readings: Memo[str, list[Clause]] = Memo(_REMEMBERED_INSTRUCTIONS)
         self.post_init()
 
@@ -81,7 +78,6 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
 
     def train(self, mode: bool = True) -> "InstructTSComponentEditor":
         """Set the mode, and forget what was derived from weights that training may change."""
-        self._drafts.clear()
         self._readings.clear()
         return super().train(mode)
 
@@ -96,29 +92,29 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
 
     def forward(
         self,
-        input_ids: torch.Tensor,
+        input_ids: torch.Tensor | None = None,
         attention_mask: torch.Tensor | None = None,
         labels: torch.Tensor | None = None,
         scripts: dict[str, torch.Tensor] | None = None,
     ) -> InstructionOutput:
-        """Score each token of a batch of instructions.
+        """Tag each token of a batch of instructions, and score a batch of scripts.
 
         Args:
             input_ids: Token ids of shape `(batch, tokens)`.
             attention_mask: Of shape `(batch, tokens)`: which tokens are no padding.
             labels: Of shape `(batch, tokens, 4)`: the clause label, the role, whether a clause starts, and whether the
                 detail is shared; -100 where not scored.
-            scripts: The arguments of `ScriptWriter.forward` for the last rows of the batch, whose loss is then added.
+            scripts: The arguments of `ScriptWriter.forward`, whose loss is then added.
         """
-        hidden = self._encoder(input_ids, attention_mask, self.training)
-        logits = F.linear(hidden, self.head.weight.to(hidden.dtype), self.head.bias.to(hidden.dtype)).float()
-        if labels is None:
-            return InstructionOutput(logits=logits, last_hidden_state=hidden)
-        loss = self._tagging_loss(logits, labels)
-        if scripts and self.writer and attention_mask is not None:
-            first = len(hidden) - len(scripts["script_ids"])
-            loss = loss + self.writer(hidden[first:], attention_mask[first:], **scripts)
-        return InstructionOutput(loss=loss, logits=logits, last_hidden_state=hidden)
+        losses, logits, states = [], None, None
+        if input_ids is not None:
+            hidden = self._encoder(input_ids, attention_mask, self.training)
+            logits = F.linear(hidden, self.head.weight.to(hidden.dtype), self.head.bias.to(hidden.dtype)).float()
+            losses += [] if labels is None else [self._tagging_loss(logits, labels)]
+        if scripts and self.writer:
+            loss, states = self.writer(**scripts)
+            losses.append(loss)
+        return InstructionOutput(torch.stack(losses).sum() if losses else None, logits, states)
 
     def _tagging_loss(self, logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         flat, targets, count = logits.flatten(0, 1), labels.flatten(0, 1), len(self.config.clause_labels)
@@ -130,21 +126,6 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
         flags = F.binary_cross_entropy_with_logits(flat[:, -2:], targets[:, 2:].clamp(min=0).float(), reduction="none")
         losses = losses + (flags * (targets[:, 2:] != NOT_SCORED)).sum(1)
         return (losses * weights).sum() / weights.sum().clamp(min=1)
-
-    def write(self, instruction: str, names: Sequence[str] = (), step: str = "steps") -> Draft:
-        """The likeliest scripts for an instruction, on a series with these columns and a `step` such as "days"."""
-        key = instruction, tuple(names), step
-        return self._drafts.get([key], lambda _: {key: self._write_new(*key)})[key]
-
-    @torch.inference_mode()
-    def _write_new(self, instruction: str, names: Sequence[str], step: str) -> Draft:
-        prompt = make_prompt(instruction, names, step, self.tokenizer, self.symbol_ids)
-        if self.writer is None or len(prompt.input_ids) > LONGEST_PROMPT:
-            return Draft()
-        input_ids, copy_ids = (torch.from_numpy(ids[None]).to(self.device) for ids in prompt[:2])
-        hidden = self._encoder(input_ids, None, False).to(self.dtype)
-        marks = self.writer.marks(hidden[0]).float().cpu().numpy()
-        return read_draft(instruction, prompt, [*self.symbol_ids], self.writer.write(hidden, copy_ids), marks)
 
     def read(self, instruction: str) -> list[Clause]:
         """Divide an instruction into labelled clauses. Recent instructions are remembered."""
@@ -221,5 +202,5 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
             if self.writer is None:
                 raise
             tagged = refusal
-        draft, needed = self.write(text, names, step_word(timeline)), self.config.min_script_confidence
+        draft, needed = self.writer.write(text, names, step_word(timeline)), self.config.min_script_confidence
         return make_ballot(text, draft, tagged, timeline, names, needed, lambda: question(text, timeline, names))

@@ -8,14 +8,16 @@ from dataclasses import dataclass, field
 import torch
 from transformers import set_seed
 
+from ...core.errors import Refusal
 from ...core.pretrained import cached_commit, load_config
 from ...data.phrasings import LABEL, parse_markup, read_marked_lines
 from ...data.scripted import Scripted, read_scripted
 from ...models.component_editor.configuration_component_editor import InstructTSComponentEditorConfig
 from ...models.component_editor.modeling_component_editor import InstructTSComponentEditor
+from ...models.component_editor.writer import ScriptWriter
 from ..runs import RunArguments, check_output_dir, parse_arguments, report, save_run, train_or_resume
 from ..runs.card import build_model_card
-from .examples import Instructions, script_symbols
+from .examples import Instructions, ScriptedExamples, TaggedExamples, make_mixer, script_symbols
 from .trainer import ReaderTrainer
 
 COMMAND = "instructts train ready_editor"
@@ -45,6 +47,9 @@ class ReadyEditorArguments(RunArguments):
     warm_start: str | None = field(
         default=None, metadata={"help": "A ready editor to go on from. Labels and roles that it lacks start afresh."}
     )
+    networks: str = field(
+        default="both", metadata={"help": "Which to train.", "choices": ["both", "tagger", "writer"]}
+    )
     replays: int = field(default=2, metadata={"help": "Earlier batches that the writer sees again with each new one."})
     max_steps: int = 7000
     per_device_train_batch_size: int = 12
@@ -63,11 +68,12 @@ def common_words(texts: Iterable[str]) -> str:
 
 @torch.no_grad()
 def warm_start(model: InstructTSComponentEditor, source: InstructTSComponentEditor) -> None:
-    """Take over another ready editor's adapter, and the outputs that both have."""
-    for weight, old in zip(model.updates.parameters(), source.updates.parameters(), strict=True):
-        weight[: old.shape[0], : old.shape[1]] = old  # what a larger rank has besides adds nothing at first
+    """Take over another ready editor's weights, with the outputs that both have."""
+    model.updates.load_state_dict(source.updates.state_dict())
+    if model.writer:  # a new writer's adapter starts as the tagger's, which knows the words of edits
+        model.writer.updates.load_state_dict((source.writer or source).updates.state_dict())
     if model.writer and source.writer:
-        model.writer.load_state_dict(_writer_weights(model, source))
+        model.writer.decoder.load_state_dict(_decoder_weights(model.writer, source.writer))
     known = {name: row for row, name in enumerate(_output_names(source.config))}
     for row, name in enumerate(_output_names(model.config)):
         if name in known:
@@ -77,10 +83,9 @@ def warm_start(model: InstructTSComponentEditor, source: InstructTSComponentEdit
             )
 
 
-def _writer_weights(model: InstructTSComponentEditor, source: InstructTSComponentEditor) -> dict[str, torch.Tensor]:
-    """The source's writer, with fresh rows for the symbols that it lacks."""
-    assert model.writer and source.writer
-    weights, fresh = source.writer.state_dict(), model.writer.state_dict()
+def _decoder_weights(model: ScriptWriter, source: ScriptWriter) -> dict[str, torch.Tensor]:
+    """The source's decoder, with fresh rows for the symbols that it lacks."""
+    weights, fresh = source.decoder.state_dict(), model.decoder.state_dict()
     shared = [symbol for symbol in model.symbol_ids if symbol in source.symbol_ids]
     ours, theirs = ([one.symbol_ids[symbol] for symbol in shared] for one in (model, source))
     fresh["symbols.weight"][-1] = weights["symbols.weight"][-1]
@@ -113,9 +118,14 @@ def train_ready_editor(
     """Train `model` in place on variations of marked-up `lines` and scripted requests. Returns the mean loss."""
     size = args.max_steps * args.train_batch_size * args.gradient_accumulation_steps * args.world_size
     pool = min(_POOL, args.max_steps) if args.use_cpu else 1  # padding costs a GPU next to nothing
-    data = Instructions(model, lines, list(groups), size, args.seed, args.train_batch_size, pool)
+    settings = model, make_mixer(model, lines), args.seed, args.train_batch_size, pool
+    tagged = TaggedExamples(*settings) if args.networks != "writer" else None
+    scripted = ScriptedExamples(list(groups), *settings) if args.networks != "tagger" and model.writer else None
+    for name, weight in model.named_parameters():
+        weight.requires_grad_(bool(scripted if name.startswith("writer.") else tagged))
+    data = Instructions(tagged, scripted, size)
     trainer = ReaderTrainer(model, args, data_collator=data.collate, train_dataset=data, replays=args.replays)
-    loss = train_or_resume(trainer, data_id=repr((lines, groups)))["train_loss"]
+    loss = train_or_resume(trainer, data_id=repr((lines, groups, args.networks, args.replays)))["train_loss"]
     model.eval()
     return loss
 
@@ -123,6 +133,8 @@ def train_ready_editor(
 def main(argv: list[str] | None = None) -> None:
     """Retrain the ready editor into `--output_dir`."""
     (args,) = parse_arguments([ReadyEditorArguments], argv, COMMAND)
+    if args.networks != "both" and not args.warm_start:
+        raise Refusal(f"--networks {args.networks} needs --warm_start, for the network that is not trained.")
     check_output_dir(args)
     set_seed(args.seed)
     encoder = load_config(args.text_encoder)

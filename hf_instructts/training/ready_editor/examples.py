@@ -2,10 +2,12 @@
 
 import random
 import re
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -19,20 +21,23 @@ from ...data.phrasings.mixing import LEXICON, Mixer
 from ...data.scripted import Scripted
 from ...data.scripted.from_plans import script_of
 from ...data.scripted.varying import Example, Varier
+from ...models.component_editor.decoder import LONGEST_SCRIPT, NOT_SCORED
 from ...models.component_editor.modeling_component_editor import InstructTSComponentEditor
 from ...models.component_editor.planning import make_plan
 from ...models.component_editor.scripts.prompts import NOT_COPIED, make_prompt, mentions, step_word
 from ...models.component_editor.scripts.symbols import END
-from ...models.component_editor.writer import LONGEST_SCRIPT, NOT_SCORED
 
 _LONGEST_INPUT = 96  # tokens
-_TAGGED_SHARE, _DERIVED_SHARE = 0.12, 0.12  # of the examples; the rest are the scripted requests
+_DERIVED_SHARE = 0.2  # of the writer's draws, of which about two in three give an example
 _LEAST_USES = 4  # of a number, for a place in the vocabulary
 _COLUMN = re.compile(r"\b([a-z]+_[a-z\d_]+|AAPL|MSFT)\b")
+_STORY = re.compile(r"<context> ([A-Z][^<{\d]+\.) ")
 _AXES = [("2018-01-01", 3300, "D"), ("2018-01-01", 3300, "D"), ("2015-01-01", 140, "MS"), ("2024-01-01", 9000, "h")]
 _AXES += [("2018-01-01", 470, "W-MON"), ("2024-03-01", 3000, "5min"), ("2024-03-01", 5000, "4ms")]
 _TIMELINES = [Timeline(length, pd.date_range(start, periods=length, freq=step)) for start, length, step in _AXES]
 _TIMELINES += [Timeline(1000), Timeline(1000), Timeline(1500)]
+
+Encoded = dict[str, np.ndarray]
 
 
 def derived_example(line: str, rng: random.Random) -> Example | None:
@@ -76,54 +81,47 @@ def script_symbols(groups: Iterable[list[Scripted]], lines: list[str]) -> list[s
     return [END, *words, *(f"{number:.15g}" for number in numbers if number not in range(1900, 2100))]
 
 
-class Instructions(torch.utils.data.Dataset):
-    """`size` generated examples, each fixed by its index and the seed.
+class Examples(ABC):
+    """Generated examples for one of the networks, each fixed by its index and the seed.
 
     Those of a batch are taken from a `pool` of so many batches, and are of about one length, which saves padding.
     """
 
-    def __init__(
-        self,
-        model: InstructTSComponentEditor,
-        lines: list[str],
-        groups: list[list[Scripted]],
-        size: int,
-        seed: int,
-        batch_size: int = 1,
-        pool: int = 1,
-    ) -> None:
-        self.batch_size, self.pool = batch_size, pool
-        self._pooled: tuple[int, list[dict[str, np.ndarray]]] = -1, []
-        self.config, self.tokenizer, self.size, self.seed = model.config, model.tokenizer, size, seed
-        self.symbol_ids, self.speller = model.symbol_ids, model.speller
-        known = set(" ".join(line for line in lines if "<other" not in line).lower().split())
-        words = sorted(word for word in self.tokenizer.get_vocab() if word.isascii() and word.isalpha())
-        self.mixer = Mixer(lines, [word for word in words if word not in known])
-        stories = re.findall(r"<context> ([A-Z][^<{\d]+\.) ", "\n".join(lines))
-        self.varier = Varier(groups, sorted(set(stories))) if groups else None
+    padding: ClassVar[dict[str, int]]
 
-    def __len__(self) -> int:
-        return self.size
+    def __init__(self, model: InstructTSComponentEditor, mixer: Mixer, seed: int, batch_size: int, pool: int) -> None:
+        self.config, self.tokenizer, self.mixer = model.config, model.tokenizer, mixer
+        self.seed, self.batch_size, self.pool = seed, batch_size, pool
+        self._pooled: tuple[int, list[Encoded]] = -1, []
 
-    def __getitem__(self, index: int) -> dict[str, np.ndarray]:
+    @abstractmethod
+    def draw(self, rng: random.Random) -> Encoded:
+        """One example."""
+
+    def __getitem__(self, index: int) -> Encoded:
         size, count = self.batch_size, self.batch_size * self.pool
         if self._pooled[0] != (first := index - index % count):
-            drawn = sorted(map(self._draw, range(first, first + count)), key=lambda one: len(one["input_ids"]))
-            starts = random.Random(first).sample(range(0, count, size), self.pool)
+            rng = random.Random(f"{self.seed} {first}")
+            drawn = sorted((self.draw(rng) for _ in range(count)), key=lambda one: len(one["input_ids"]))
+            starts = rng.sample(range(0, count, size), self.pool)
             self._pooled = first, [one for start in starts for one in drawn[start : start + size]]
         return self._pooled[1][index - first]
 
-    def _draw(self, index: int) -> dict[str, np.ndarray]:
-        rng = random.Random(self.seed * self.size + index)
-        if self.varier is None or (kind := rng.random()) < _TAGGED_SHARE:
-            return self.tagged(self.mixer.draw(rng))
-        while True:
-            is_derived = kind < _TAGGED_SHARE + _DERIVED_SHARE and rng.random() < 0.9
-            example = derived_example(self.mixer.draw(rng), rng) if is_derived else self.varier.draw(rng)
-            if example and (encoded := self.scripted(example)):
-                return encoded
+    def collate(self, examples: list[Encoded]) -> dict[str, torch.Tensor]:
+        """The examples' arrays, each padded to the longest."""
+        rows = {name: [torch.from_numpy(example[name]) for example in examples] for name in self.padding}
+        return {name: pad_sequence(rows[name], True, padding) for name, padding in self.padding.items()}
 
-    def tagged(self, line: str) -> dict[str, np.ndarray]:
+
+class TaggedExamples(Examples):
+    """Instructions with targets for each token."""
+
+    padding: ClassVar = {"input_ids": 0, "attention_mask": 0, "labels": NOT_SCORED}
+
+    def draw(self, rng: random.Random) -> Encoded:
+        return self.encode(self.mixer.draw(rng))
+
+    def encode(self, line: str) -> Encoded:
         """The `(tokens,)` ids and the `(tokens, 4)` targets of a marked-up line."""
         text, clauses = parse_markup(line)
         tokens = self.tokenizer(text, truncation=True, max_length=_LONGEST_INPUT, return_offsets_mapping=True)
@@ -136,9 +134,28 @@ class Instructions(torch.utils.data.Dataset):
             for detail in clause.details:
                 words = (starts >= detail.start) & (starts < detail.stop)
                 targets[words, 1], targets[words, 3] = self.config.word_roles.index(detail.role), detail.shared
-        return {"input_ids": np.array(tokens["input_ids"]), "labels": targets}
+        return dict(input_ids=np.array(tokens["input_ids"]), attention_mask=np.ones_like(starts), labels=targets)
 
-    def scripted(self, example: Example) -> dict[str, np.ndarray] | None:
+
+class ScriptedExamples(Examples):
+    """Requests with their scripts. Some are derived from the marked-up phrasings."""
+
+    padding: ClassVar = dict(input_ids=0, mask=0, copy_ids=NOT_COPIED, script_ids=NOT_SCORED, marks=NOT_SCORED)
+
+    def __init__(self, groups: list[list[Scripted]], model: InstructTSComponentEditor, *args: Any) -> None:
+        super().__init__(model, *args)
+        assert model.writer is not None
+        self.symbol_ids, self.speller = model.writer.symbol_ids, model.speller
+        self.varier = Varier(groups, sorted(set(_STORY.findall("\n".join(self.mixer.lines)))))
+
+    def draw(self, rng: random.Random) -> Encoded:
+        while True:
+            is_derived = rng.random() < _DERIVED_SHARE
+            example = derived_example(self.mixer.draw(rng), rng) if is_derived else self.varier.draw(rng)
+            if example and (encoded := self.encode(example)):
+                return encoded
+
+    def encode(self, example: Example) -> Encoded | None:
         """The writer's inputs and targets; `None` if a symbol can be neither written nor copied."""
         example = replace(example, request=self.speller(example.request, example.names))
         prompt = make_prompt(example.request, example.names, example.step, self.tokenizer, self.symbol_ids)
@@ -152,28 +169,30 @@ class Instructions(torch.utils.data.Dataset):
             marks[is_copyable, 0] = np.isin(prompt.copy_ids[is_copyable], script)
         elif (start := example.request.lower().find(example.at_fault.lower())) >= 0:
             marks[stops > 0, 1] = ((stops > start) & (starts < start + len(example.at_fault)))[stops > 0]
-        labels = np.full((len(marks), 4), NOT_SCORED)
-        return dict(
-            input_ids=prompt.input_ids, labels=labels, copy_ids=prompt.copy_ids, script_ids=script, marks=marks
-        )
+        targets = {"copy_ids": prompt.copy_ids, "script_ids": script, "marks": marks}
+        return {"input_ids": prompt.input_ids, "mask": np.ones_like(prompt.input_ids), **targets}
 
-    @staticmethod
-    def collate(examples: list[dict[str, np.ndarray]]) -> dict:
-        """The arguments of the model's `forward`. The examples with scripts come last."""
-        examples = sorted(examples, key=lambda example: "script_ids" in example)
 
-        def padded(name: str, padding: int) -> torch.Tensor:
-            rows = [torch.from_numpy(example[name]) if name in example else None for example in examples]
-            blank = next(row for row in rows if row is not None)[:0]
-            return pad_sequence([blank if row is None else row for row in rows], True, padding)
+class Instructions(torch.utils.data.Dataset):
+    """`size` items, each with an example for the tagger, for the writer, or for both."""
 
-        batch: dict = {"input_ids": padded("input_ids", -1), "labels": padded("labels", NOT_SCORED)}
-        batch |= {"attention_mask": (batch["input_ids"] >= 0).long(), "input_ids": batch["input_ids"].clamp(min=0)}
-        if count := sum("script_ids" in example for example in examples):
-            width, paddings = batch["input_ids"].shape[1], {"copy_ids": NOT_COPIED, "marks": NOT_SCORED}
-            batch["scripts"] = {"script_ids": padded("script_ids", NOT_SCORED)[-count:]}
-            for name, padding in paddings.items():
-                rows = padded(name, padding)[-count:]
-                batch["scripts"][name] = rows.new_full((count, width, *rows.shape[2:]), padding)
-                batch["scripts"][name][:, : rows.shape[1]] = rows
-        return batch
+    def __init__(self, tagged: TaggedExamples | None, scripted: ScriptedExamples | None, size: int) -> None:
+        self.tagged, self.scripted, self.size = tagged, scripted, size
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __getitem__(self, index: int) -> list[Encoded]:
+        return [examples[index] for examples in (self.tagged, self.scripted) if examples]
+
+    def collate(self, items: list[list[Encoded]]) -> dict[str, Any]:
+        """The arguments of the model's `forward`."""
+        batch: dict[str, Any] = self.tagged.collate([item[0] for item in items]) if self.tagged else {}
+        return batch | ({"scripts": self.scripted.collate([item[-1] for item in items])} if self.scripted else {})
+
+
+def make_mixer(model: InstructTSComponentEditor, lines: list[str]) -> Mixer:
+    """A mixer of the lines, whose nonsense is made of those words of the tokenizer that no edit uses."""
+    known = set(" ".join(line for line in lines if "<other" not in line).lower().split())
+    words = sorted(word for word in model.tokenizer.get_vocab() if word.isascii() and word.isalpha())
+    return Mixer(lines, [word for word in words if word not in known])

@@ -101,6 +101,10 @@ def place_tokens(tokens: Sequence[Token]) -> list[Token]:
             words[index] = Token("UNIT", "hour" if token.kind == "h" else "second")
         elif token.text.lower() in ("beginning", "start") and not index and after not in ("of", "to", "", "WHOLE"):
             words[index] = Token("since", "since")
+        elif (
+            token.text.lower() == "half" and after == "UNIT" and before in ("SIDE", "LEAD", "")
+        ):  # "the last half hour"
+            words[index] = Token("N", 0.5)
         elif token.text.lower() == "sample" and before == "of":
             words[index] = Token("series", "series")
         elif token.text.lower() == "bar" and before == "N":  # a pressure, where "bar 5" and "5 bars" are steps

@@ -64,7 +64,12 @@ def mentions(request: str, names: Sequence[str]) -> list[Mention]:
             found.append(Mention(float(abs(MONTHS.get(token.kind) or token.value)), token.start, token.stop))
         elif token.kind == "COLUMN":
             found.append(Mention(Column(names[token.value]), token.start, token.stop))
-    return [_in_the_afternoon(one, request) for one in found]
+    return [_in_the_afternoon(_and_a_half(one, request), request) for one in found]
+
+
+def _and_a_half(mention: Mention, request: str) -> Mention:
+    has_half = isinstance(mention.symbol, float) and request[mention.stop :].lower().startswith(" and a half")
+    return mention._replace(symbol=mention.symbol + 0.5) if has_half else mention
 
 
 def _in_the_afternoon(mention: Mention, request: str) -> Mention:
