@@ -17,7 +17,6 @@ from hf_instructts.edits import (
     Calendar,
     Change,
     Clip,
-    Describe,
     Hours,
     LowPass,
     Scale,
@@ -37,8 +36,8 @@ DAYS = Timeline(500, pd.date_range("2024-01-01", periods=500))
 NAMES = ("sales", "price", "stock")
 
 
-def plan_of(script, timeline=DAYS):
-    return list(Compiler(timeline, NAMES, Describe).plan(parse_script(script)))
+def plan_of(script, timeline=DAYS, request=""):
+    return list(Compiler(timeline, NAMES, request).plan(parse_script(script)))
 
 
 @pytest.mark.parametrize(
@@ -57,6 +56,11 @@ def plan_of(script, timeline=DAYS):
 )
 def test_a_script_gives_its_plan(script, plan):
     assert plan_of(script) == plan
+
+
+@pytest.mark.parametrize(("words", "is_centred"), [("moving", True), ("rolling", False), ("trailing moving", False)])
+def test_the_words_say_whether_a_window_trails(words, is_centred):
+    assert plan_of("Rolling(7)", request=f"a {words} average of 7")[0].centred == is_centred
 
 
 def test_a_stated_sample_rate_counts_only_where_the_series_has_none():
@@ -103,7 +107,7 @@ def test_the_scripted_requests_and_their_variations_survive_being_symbols():
 def winner(*candidates, tagged=None, values=(1.0, 5.0, 9.0)):
     tagged = Option(tagged, ("words",), 1) if tagged else Refusal("The tagger is not sure.")
     draft = Draft(tuple(Candidate(*candidate) for candidate in candidates), "to hourly")
-    ballot = make_ballot("the request", draft, tagged, Timeline(len(values)), [""], 0.8, Describe)
+    ballot = make_ballot("the request", draft, tagged, Timeline(len(values)), [""], 0.8)
     return list(ballot.winner(EditRequest(np.array([values]))).plan)
 
 

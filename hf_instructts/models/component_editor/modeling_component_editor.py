@@ -22,7 +22,7 @@ from .clauses import Clause, decode_clauses
 from .configuration_component_editor import InstructTSComponentEditorConfig
 from .decoder import NOT_SCORED
 from .encoder import AdaptedEncoder, LowRankUpdate, low_rank_updates
-from .planning import is_plain, make_plan, question
+from .planning import is_plain, make_plan
 from .scripts.prompts import step_word
 from .spelling import Speller
 from .voting import Ballot, Option, make_ballot
@@ -203,4 +203,4 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
                 raise
             tagged = refusal
         draft, needed = self.writer.write(text, names, step_word(timeline)), self.config.min_script_confidence
-        return make_ballot(text, draft, tagged, timeline, names, needed, lambda: question(text, timeline, names))
+        return make_ballot(text, draft, tagged, timeline, names, needed)

@@ -1,6 +1,6 @@
 """The choice among an instruction's readings. Those that give the same result count together."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -9,7 +9,6 @@ import numpy as np
 from ...core.errors import Refusal
 from ...core.timeline import Timeline
 from ...edits.apply import apply_plans, start_values
-from ...edits.operation import Step
 from ...edits.plans import Plan
 from ...edits.requests import EditRequest
 from .refusals import declined, in_doubt
@@ -72,7 +71,6 @@ def make_ballot(
     timeline: Timeline,
     names: Sequence[str],
     needed: float,
-    ask: Callable[[], Step],
 ) -> Ballot:
     """Put the writer's scripts and the tagger's plan to the vote.
 
@@ -83,14 +81,13 @@ def make_ballot(
         timeline: The series' time axis.
         names: The name of each channel, or "".
         needed: The weight that a plan needs, where the writer's probabilities add up to 1.
-        ask: Makes the step that answers the instruction, if that is a question.
     """
     options: dict[Plan, Option] = {}
     faults: list[tuple[float, Refusal]] = []
     whole = instruction.strip(" .")
     for candidate in draft.candidates:
         try:
-            plan = Compiler(timeline, names, ask).plan(parse_script(candidate.script))
+            plan = Compiler(timeline, names, instruction).plan(parse_script(candidate.script))
         except Declined as reason:
             faults.append((candidate.probability, declined(whole, reason.reason, draft.at_fault, names)))
         except Refusal as reason:

@@ -39,6 +39,15 @@ def _window(reading: Reading) -> Any:
     return reading.length("", "span", "every") or reading.number("window", "span")
 
 
+def trails(reading: Reading, statistic: str) -> bool:
+    """Whether a moving window that is not said to be centred uses only the past.
+
+    "Rolling" is pandas' word, and traders' averages trail too. Smoothing and filtering are centred.
+    """
+    is_usual = reading.says("rolling|sma") or statistic not in ("mean", "median") or reading.timeline.has_workdays_only
+    return reading.says(_TRAILING) or (is_usual and not reading.says(r"smooth\w*|filter"))
+
+
 @builds({"filter.rolling": "Take a trailing 7-day moving average."})
 def roll(reading: Reading) -> Step:
     name = reading.option(
@@ -56,12 +65,8 @@ def roll(reading: Reading) -> Step:
     is_centred = reading.says(r"cent(e?red|red|er|re)|symmetric|two.sided|zero.phase") and not reading.says(
         r"(not|non|un).?cent\w+|center ?= ?false"
     )
-    # "Rolling" is pandas' word, and traders' averages trail too. Smoothing and filtering are centred.
-    trails = reading.says(_TRAILING) or (
-        (reading.says("rolling|sma") or name in ("sum", "max", "min", "std") or reading.timeline.has_workdays_only)
-        and not reading.says(r"smooth\w*|filter")
-    )
-    return Rolling(window=window, statistic=name or "mean", centred=is_centred or not trails, where=reading.where())
+    is_centred |= not trails(reading, name or "mean")
+    return Rolling(window=window, statistic=name or "mean", centred=is_centred, where=reading.where())
 
 
 @builds({"filter.exponential": "Smooth exponentially with alpha 0.3."})

@@ -1,7 +1,7 @@
 """From a script to a plan. The script's tree is walked, and never run as code."""
 
 import ast
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,9 @@ from ....edits.lengths import is_length, parse_length
 from ....edits.operation import Step
 from ....edits.places.base import Place
 from ....edits.plans import Plan
+from ..builders.signals import trails
+from ..planning import question
+from ..reading import Reading
 from .moments import clock_time, moment
 from .syntax import callee, is_call, signature
 
@@ -37,11 +40,11 @@ class Compiler:
     Args:
         timeline: The series' time axis, which completes dates.
         names: The name of each channel, or "".
-        ask: Makes the step that answers the request, if that is a question.
+        request: The words that the script was written for.
     """
 
-    def __init__(self, timeline: Timeline, names: Sequence[str], ask: Callable[[], Step]) -> None:
-        self.timeline, self.names, self.ask = timeline, names, ask
+    def __init__(self, timeline: Timeline, names: Sequence[str], request: str) -> None:
+        self.timeline, self.names, self.request = timeline, names, request
         self.hertz: float | None = None  # the sample rate, if the script gives one and the series has none
 
     def plan(self, steps: list[ast.expr]) -> Plan:
@@ -90,6 +93,9 @@ class Compiler:
             return self._special(name, *fields.values())
         if set(fields.get("columns", ())) >= set(self.names):
             del fields["columns"]
+        if name == "Rolling" and "centred" not in fields:  # by the same rule as for a tagged command
+            reading = Reading("filter.rolling", self.request, self.timeline)
+            fields["centred"] = not trails(reading, fields.get("statistic", "mean"))
         try:
             return function(**fields)
         except (TypeError, AttributeError) as error:  # a shorthand was given what it does not take
@@ -111,7 +117,7 @@ class Compiler:
         if name == "Refuse":
             raise Declined(*map(str, values[:2]))
         if name == "Ask":
-            return self.ask()
+            return question(self.request, self.timeline, self.names)
         if name == "Except":
             excepted = values[0] if isinstance(values[0], tuple) else values[:1]
             if not set(self.names) > set(excepted):
