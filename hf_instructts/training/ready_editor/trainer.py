@@ -28,7 +28,8 @@ class ReaderTrainer(Trainer):
         self.recent: deque[dict[str, torch.Tensor]] = deque(maxlen=_REMEMBERED_BATCHES)
 
     def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:
-        rate, rest, hidden, adapters = self.args.learning_rate, [], [], []
+        rate = self.args.learning_rate
+        rest, hidden, adapters = (list[torch.Tensor]() for _ in range(3))
         for name, weight in self.reader.named_parameters():
             is_hidden = weight.ndim == 2 and name.startswith(tuple(f"writer.decoder.{part}" for part in _HIDDEN))
             (hidden if is_hidden else rest if name.startswith("writer.decoder") else adapters).append(weight)

@@ -68,8 +68,9 @@ def mentions(request: str, names: Sequence[str]) -> list[Mention]:
 
 
 def _and_a_half(mention: Mention, request: str) -> Mention:
-    has_half = isinstance(mention.symbol, float) and request[mention.stop :].lower().startswith(" and a half")
-    return mention._replace(symbol=mention.symbol + 0.5) if has_half else mention
+    if isinstance(mention.symbol, float) and request[mention.stop :].lower().startswith(" and a half"):
+        return mention._replace(symbol=mention.symbol + 0.5)
+    return mention
 
 
 def _in_the_afternoon(mention: Mention, request: str) -> Mention:
