@@ -8,6 +8,7 @@ training rows. Times are CPU seconds, summed over threads.
 
 import argparse
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -114,6 +115,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=42)
     parser.add_argument("--output", type=Path, default=Path("out/context"))
     options = parser.parse_args()
+    warnings.filterwarnings("ignore", category=FutureWarning, module="sklearn")
     for name in options.sets:
         print(f"\n{name}\n{measure(name, options).round(4).to_string()}", flush=True)
 

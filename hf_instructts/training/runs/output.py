@@ -11,7 +11,8 @@ from tqdm import tqdm
 from transformers import PrinterCallback, ProgressCallback, Trainer, TrainerCallback, TrainerState
 from transformers.utils import logging
 
-LOSSES = {"loss": "loss", "eval_loss": "validation loss"}
+# What `Trainer` logs about itself and not about the model.
+BOOKKEEPING = ("epoch", "grad_norm", "learning_rate", "runtime", "per_second", "total_flos", "train_loss", "_time")
 
 
 def say(text: str) -> None:
@@ -50,5 +51,6 @@ class _Bar(ProgressCallback):
 
 class _Lines(TrainerCallback):
     def on_log(self, args: Any, state: TrainerState, control: Any, logs: dict[str, float], **kwargs: Any) -> None:
-        for key in LOSSES.keys() & logs.keys():
-            say(f"  step {state.global_step:,}: {LOSSES[key]} {float(logs[key]):.4g}")
+        shown = {key.replace("eval_", "validation "): logs[key] for key in logs if not key.endswith(BOOKKEEPING)}
+        if figures := [f"{name} {float(value):.4g}" for name, value in shown.items()]:
+            say(f"  step {state.global_step:,}: {', '.join(figures)}")
