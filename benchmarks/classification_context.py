@@ -16,12 +16,12 @@ import pandas as pd
 from sentence_transformers import SentenceTransformer
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegressionCV, RidgeCV
 from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import QuantileTransformer, SplineTransformer, StandardScaler
+from sklearn.tree import DecisionTreeRegressor
 from transformers import pipeline
 
 from hf_instructts.evaluation.classification import BRIEF_METRICS, classification_metrics
@@ -58,6 +58,18 @@ def ridge_then_logistic(inputs: list[np.ndarray], labels: np.ndarray) -> np.ndar
     return last.predict_proba(ridge.fit(features[:count], targets).predict(features[count:]))
 
 
+def each_then_logistic(inputs: list[np.ndarray], labels: np.ndarray) -> np.ndarray:
+    """A ridge regression on each input, or a stump on a single number, and a logistic one on their held-out scores."""
+    count, targets, known, new = len(labels), pd.get_dummies(labels, dtype=float), [], []
+    for part in inputs:
+        model = DecisionTreeRegressor(max_depth=1) if part.shape[1] == 1 else RidgeCV(PENALTIES)
+        part = part / np.nanvar(part[:count], 0).sum() ** 0.5
+        known.append(cross_val_predict(model, part[:count], targets, cv=10))
+        new.append(model.fit(part[:count], targets).predict(part[count:]))
+    last = make_pipeline(StandardScaler(), LogisticRegressionCV(scoring="neg_log_loss", max_iter=500))
+    return last.fit(np.hstack(known), labels).predict_proba(np.hstack(new))
+
+
 def baselines(table: pd.DataFrame, labels: np.ndarray, texts: list[str], others: list[str]) -> dict:
     """For each baseline, what gives the probabilities of the rows of `table` after the labelled ones."""
     count = len(labels)
@@ -67,10 +79,6 @@ def baselines(table: pd.DataFrame, labels: np.ndarray, texts: list[str], others:
     def sentences() -> list[np.ndarray]:
         name = "sentence-transformers/all-MiniLM-L6-v2"
         return [SentenceTransformer(name).encode(table[text].tolist()) for text in texts]
-
-    def letters() -> list[np.ndarray]:
-        words = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 5), min_df=2, sublinear_tf=True)
-        return [words.fit(table[text][:count]).transform(table[text]).toarray() for text in texts]
 
     def curves(values: np.ndarray, knots: int) -> np.ndarray:
         ranks = QuantileTransformer(n_quantiles=100)
@@ -83,8 +91,11 @@ def baselines(table: pd.DataFrame, labels: np.ndarray, texts: list[str], others:
         f"Boosting on statistics{text}": lambda: boosting([series, context, *sentences()], labels),
         f"Ridge on splines{text}, then logistic": lambda: ridge_then_logistic([*smooth, *sentences()], labels),
     }
-    with_letters = {"The same with n-grams for MiniLM": lambda: ridge_then_logistic([*smooth, *letters()], labels)}
-    return found | with_letters if texts else found
+    if texts:
+        found["A ridge or stump for each input, then logistic"] = lambda: each_then_logistic(
+            [StandardScaler().fit(series[:count]).transform(series), context, *sentences()], labels
+        )
+    return found
 
 
 def trained(folder: Path, test: pd.DataFrame, columns: list[str], output: Path, seed: int) -> np.ndarray:

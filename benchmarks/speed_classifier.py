@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from classification import minirocket
-from classification_experiments import SETS
+from classification_experiments import EPILEPSY, SETS
 from classification_plain import plain_speed
 from speed_tools import seconds
 from transformers import pipeline
@@ -44,7 +44,7 @@ def compare(name: str, count: int, options: Namespace) -> dict:
         "MiniRocket's fit": f"{rival['train_s']:.1f}",
         "MiniRocket, series a second": f"{len(new) / rival['predict_s']:,.0f}",
     }
-    calls = {"predict": readout.predict, "predict_proba": readout.predict_proba}
+    calls = {"The readout": readout.predict_proba}
     if count == MANY_ROWS:
         whole = TimeSeriesClassifier("openai-community/gpt2", training_args=BRIEF_TRAINING, verbose=False)
         whole.fit(known, train["label"]).predict(new[:8])
@@ -56,7 +56,7 @@ def rows(options: Namespace) -> list[dict]:
     if options.data is None:
         return [{"Set": "It needs --data."}]
     TimeSeriesClassifier().fit(np.eye(8), [0, 1] * 4)  # a warm-up
-    table = [compare(name, count, options) for count in (MANY_ROWS, FEW_ROWS) for name in SETS]
+    table = [compare(name, MANY_ROWS, options) for name in SETS] + [compare(EPILEPSY, FEW_ROWS, options)]
     if options.plain:
         with redirect_stdout(io.StringIO()):
             table.append({"Set": "The plain way", **plain_speed(["walking", "walking upstairs", "sitting"])})

@@ -18,7 +18,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from .core.errors import Refusal, calling_options
-from .data.in_memory import read_contexts, read_rows, read_targets, split_table
+from .data.in_memory import read_contexts, read_rows, read_targets, split_table, step_names
 from .data.labelled import LabelledSeries
 from .data.series_column import SeriesColumn
 from .evaluation.classification import predictions
@@ -34,7 +34,11 @@ from .training.sampling import chunks
 
 DOMAIN = "series"
 AUTO = "auto"
-OPTION_NAMES = {"--window": "the pipeline and a `window` of", "--allow-unfamiliar": "set allow_unfamiliar=True"}
+OPTION_NAMES = {
+    "--window": "the pipeline and a `window` of",
+    "--allow-unfamiliar": "set allow_unfamiliar=True",
+    "--context_columns": "`context`",
+}
 OWN_FLAGS = ("output_dir", "label_column", "context_columns", "group_column", "push_to_hub")
 
 
@@ -48,7 +52,7 @@ class TimeSeriesClassifier(ClassifierMixin, BaseEstimator):
         language_model: A causal language model's Hub id or folder. `"auto"` is GPT-2 where there is context, and none
             otherwise. `None` is the readout alone, which knows free text only by the words that training had.
         context_columns: The columns of `X` that are context, where `X` is a table with a `series` column. Context
-            that lies in `X` goes through cross-validation by itself.
+            that lies in `X` goes through cross-validation by itself. A `context` argument takes its place.
         num_filters: The readout's filters for each view and dilation, a multiple of 8: 64, or 32 for one channel.
         training_args: Flags of `instructts train classifier` for the language model, such as `{"num_layers": 6}`.
         allow_unfamiliar: Whether to take series whose length or units are far from training's.
@@ -58,6 +62,7 @@ class TimeSeriesClassifier(ClassifierMixin, BaseEstimator):
     Attributes:
         classes_: The labels, in the order of `predict_proba`'s columns.
         model_: The fitted `InstructTSClassifier`, which a pipeline takes as its `model`.
+        feature_names_in_: The columns of `X`, if it was a table with a named column for each time step.
         report_: Figures on held-out training rows, for the whole model and without each of its inputs and parts.
 
     Example:
@@ -111,18 +116,37 @@ class TimeSeriesClassifier(ClassifierMixin, BaseEstimator):
                 with redirect_stdout(sys.stdout if self.verbose else io.StringIO()):
                     self.model_, self.report_ = self._train_language_model(rows, seed)
         self.classes_, self.n_features_in_ = classes, int(series.lengths.max())
+        vars(self).pop("feature_names_in_", None)
+        if names := step_names(X):
+            self.feature_names_in_ = np.array(names, object)
         return self
 
     def predict(self, X: Any, context: Any = None) -> np.ndarray:
         """Each row's label; or, where a row can have several, a 0 or 1 for each of `(rows, labels)`."""
-        probabilities = self._probabilities(X, context, tempers=False)  # tempering keeps the labels' order
+        probabilities = self.predict_proba(X, context)
         if self.model_.config.domain().multi_label:
             return predictions(probabilities, multi_label=True).astype(int)
         return self.classes_[probabilities.argmax(1)]
 
     def predict_proba(self, X: Any, context: Any = None) -> np.ndarray:
-        """The pipeline's scores, of shape `(rows, labels)`: calibrated, and nearer a guess for unfamiliar series."""
-        return self._probabilities(X, context, tempers=True)
+        """The pipeline's scores, of shape `(rows, labels)`: calibrated, and less sure for unfamiliar series."""
+        check_is_fitted(self)
+        model, domain, memo = self.model_, self.model_.settings(), PromptMemo(KEPT_ANSWERS)
+        if (names := step_names(X)) and names != list(known := getattr(self, "feature_names_in_", names)):
+            raise Refusal(
+                f"The columns of X are not those that were fitted, {known[0]!r} to {known[-1]!r}, in that order. If "
+                "they are the time steps all the same, pass X.to_numpy()."
+            )
+        series, contexts = self._read(X, context, domain.context_columns)
+        model.quantizer().check_channels(series[0])
+        parts = []
+        with calling_options(OPTION_NAMES), torch.inference_mode(), bars_on_terminals_only():
+            if not self.allow_unfamiliar:
+                check_rows(domain, series)
+            for place, part in chunks(series, "Classifying"):
+                logits = model.label_logits(part, contexts[place], memo=memo)
+                parts.append(model.temper(model.probabilities(logits), part))
+        return torch.cat(parts).numpy()
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, context: Any = None) -> float:
         """The accuracy."""
@@ -139,9 +163,15 @@ class TimeSeriesClassifier(ClassifierMixin, BaseEstimator):
     @classmethod
     def from_pretrained(cls, name: str | os.PathLike, **parameters: Any) -> Self:
         """A fitted estimator from a classifier's folder or Hub id. `parameters` are those of the constructor."""
-        estimator = cls(**parameters)
-        estimator.model_ = load_checkpoint(os.fspath(name), "from_pretrained", InstructTSClassifier)
-        estimator.classes_ = np.array(estimator.model_.settings().labels)
+        model = load_checkpoint(os.fspath(name), "from_pretrained", InstructTSClassifier)
+        domain, config = model.settings(), model.config
+        own = {  # so that a clone is fitted to the same inputs, and with the same parts
+            "language_model": (config.backbone or AUTO) if config.has_language_model else None,
+            "context_columns": domain.context_columns or None,
+            "num_filters": domain.quantizer["num_filters"],
+        }
+        estimator = cls(**own | parameters)
+        estimator.model_, estimator.classes_ = model, np.array(domain.labels)
         return estimator
 
     def __sklearn_tags__(self) -> Tags:
@@ -151,32 +181,16 @@ class TimeSeriesClassifier(ClassifierMixin, BaseEstimator):
 
     def _read(self, X: Any, context: Any, known: Sequence[str] = ()) -> tuple[SeriesColumn, list[dict[str, Any]]]:
         """The series and their contexts. `known` are the columns of a fitted model."""
-        columns = [self.context_columns] if isinstance(self.context_columns, str) else self.context_columns
-        cells, table = split_table(X, list(columns or (known if context is None else [])), is_required=bool(columns))
-        if table is not None and context is not None:
-            raise Refusal("Context is given twice: as `context`, and by `context_columns`.")
+        named = [self.context_columns] if isinstance(self.context_columns, str) else self.context_columns
+        cells, table = split_table(X, columns := list(known or named or []))
         series = read_rows(cells)
-        return series, read_contexts(context if table is None else table, len(series), known)
-
-    def _probabilities(self, X: Any, context: Any, tempers: bool) -> np.ndarray:
-        check_is_fitted(self)
-        model, domain, memo = self.model_, self.model_.settings(), PromptMemo(KEPT_ANSWERS)
-        series, contexts = self._read(X, context, domain.context_columns)
-        if domain.context_columns and not contexts[0]:
+        contexts = read_contexts(table if context is None else context, len(series), columns)
+        if absent := [name for name in columns if name not in contexts[0]]:
             raise Refusal(
-                f"The model was fitted with the context {domain.context_columns}, and none is given. Pass `context`, "
-                "with None for what is unknown. For cross-validation, put it in X and set `context_columns`."
+                f"The context {absent} is not given. Put it in X, beside a `series` column, as cross-validation "
+                "needs; or pass `context`. None stands for what is unknown."
             )
-        model.quantizer().check_channels(series[0])
-        if not self.allow_unfamiliar:
-            with calling_options(OPTION_NAMES):
-                check_rows(domain, series)
-        parts = []
-        with torch.inference_mode(), bars_on_terminals_only():
-            for place, part in chunks(series, "Classifying"):
-                probabilities = model.probabilities(model.label_logits(part, contexts[place], memo=memo))
-                parts.append(model.temper(probabilities, part) if tempers else probabilities)
-        return torch.cat(parts).numpy()
+        return series, contexts
 
     def _train_language_model(self, rows: LabelledSeries, seed: int) -> tuple[InstructTSClassifier, pd.DataFrame]:
         from .training import classifier as recipe  # only now, as importing TRL takes seconds

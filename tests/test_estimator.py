@@ -97,16 +97,17 @@ def test_numbers_and_categories_are_weighed_with_the_series_also_outside_their_r
 
 def test_every_form_of_context_gives_the_same_answers(wards):
     table, _ = ward_rows(4, 1)
-    expected, context, plain = wards.predict_proba(table), table[["ward", "age"]], clone(wards)
-    plain.__dict__ = vars(wards) | {"context_columns": None}
+    expected, context = wards.predict_proba(table), table[["ward", "age"]]
     retyped = context.assign(ward=context["ward"].str.lower(), age=context["age"].astype(str))
     for form in (context, context.to_dict("list"), context.to_dict("records"), retyped):
-        np.testing.assert_array_equal(plain.predict_proba(table["series"], form), expected)
-    unknown = plain.predict_proba(table["series"], [None] * 4)
-    np.testing.assert_array_equal(plain.predict_proba(table["series"], [{"ward": "Z", "age": np.nan}] * 4), unknown)
-    for given, message in ((None, "none is given"), ([{"age": "old"}] * 4, "was a number in training, and is 'old'")):
+        np.testing.assert_array_equal(wards.predict_proba(table["series"], form), expected)
+    unknown = wards.predict_proba(table["series"], [None] * 4)
+    with pytest.warns(UserWarning, match="'ward' counts as unknown"):
+        np.testing.assert_array_equal(wards.predict_proba(table.assign(ward="Z", age=np.nan)), unknown)
+    faults = {"is not given": None, r"\['age'\] is not given": table[["ward"]], "is 'old'": context.assign(age="old")}
+    for message, given in faults.items():
         with pytest.raises(Refusal, match=message):
-            plain.predict(table["series"], given)
+            wards.predict(table["series"], given)
     with pytest.raises(Refusal, match="not as free text"):
         pipeline(TASK, model=wards.model_)(table["series"][0], context="age: 63")
 
@@ -172,13 +173,27 @@ def test_the_language_model_reads_a_note_and_survives_pickling_and_saving(root, 
         ({}, {"context": {"age": 63}}, "a list of 6 values"),
         ({}, {"context": [63]}, "6 series and 1 contexts"),
         ({}, {"groups": [1]}, "6 series and 1 groups"),
-        ({"context_columns": ["age"]}, {}, "a `series` column"),
+        ({"context_columns": ["age"]}, {}, r"\['age'\] is not given"),
         ({"training_args": {"max_steps": 1}}, {}, "are for a language model"),
     ],
 )
 def test_what_cannot_be_fitted_says_why(parameters, arguments, message):
     with pytest.raises(Refusal, match=message):
         readout(**parameters).fit(**{"X": draw(6, 0), "y": LABELS * 2} | arguments)
+
+
+def test_unfamiliar_series_get_the_labels_shares_and_a_warning():
+    model = readout().fit(draw(60, 0), [row % 3 == 0 for row in range(60)])
+    with pytest.warns(UserWarning, match="unlike all in training"):
+        np.testing.assert_allclose(model.predict_proba([draw(1, 1)[0] + 5]), [[2 / 3, 1 / 3]], atol=0.02)
+
+
+def test_named_steps_in_another_order_are_refused():
+    wide = pd.DataFrame([values[:16] for values in draw(12, 0)]).add_prefix("t")
+    model = readout().fit(wide, LABELS * 4)
+    assert model.score(wide.to_numpy(), LABELS * 4) == 1
+    with pytest.raises(Refusal, match="'t0' to 't15', in that order"):
+        model.predict(wide[sorted(wide)])
 
 
 def test_a_row_in_other_units_is_named(fitted):
@@ -193,6 +208,7 @@ def test_evaluate_reports_each_label_the_confusions_and_each_context_column(ward
     wards.save_pretrained(tmp_path / "model")
     flags = f"evaluate --model {tmp_path}/model --dataset_name {tmp_path}/test.parquet".split()
     main([*flags, "--output", f"{tmp_path}/scores.json", "--plots", f"{tmp_path}/plots"])
+    assert clone(TimeSeriesClassifier.from_pretrained(tmp_path / "model")).get_params() == wards.get_params()
     scores, predicted = json.loads((tmp_path / "scores.json").read_text()), wards.predict(table)
     assert scores["metrics"]["accuracy"] == np.mean(predicted == labels) < 0.95
     assert (

@@ -95,7 +95,7 @@ def main(argv: list[str] | None = None) -> None:
     if args.plots:
         args.plots.mkdir(parents=True, exist_ok=True)
         plot_confusion(tables["confusion"]).savefig(args.plots / "confusion.png", dpi=120)
-        plot_calibration(probabilities, rows.targets, rows.multi_label).savefig(
+        plot_calibration(probabilities, rows.targets, rows.multi_label, names).savefig(
             args.plots / "calibration.png", dpi=120
         )
         print(f"\nDrew confusion.png and calibration.png in {args.plots}")
@@ -109,7 +109,18 @@ def _read_split(args: argparse.Namespace, domain: Domain) -> tuple[str, Labelled
         raise Refusal(f"The data set has no split {split!r}; it has {list(dataset)}.")
     column = args.label_column or domain.label_column or "label"
     context = domain.context_columns if args.context_columns is None else args.context_columns
-    known = {"split": split, "labels": domain.labels, "multi_label": domain.multi_label}
+    present = dataset[split].column_names
+    if column not in present:
+        raise Refusal(f"The data has no column {column!r}; it has {present}. Name the labels with --label_column.")
+    if absent := [name for name in context if name not in present]:
+        raise Refusal(
+            f"The data lacks the context {absent}. Add it, or name the columns to use with --context_columns."
+        )
+    known = {
+        "split": split if len(dataset) > 1 else "only",
+        "labels": domain.labels,
+        "multi_label": domain.multi_label,
+    }
     rows = read_labelled(dataset[split], column, context, **known)  # type: ignore[arg-type]
     if not np.any(rows.targets):
         found = sorted(labels_in(read_label_cells(dataset[split], column)))

@@ -21,16 +21,19 @@ from .series_column import SeriesColumn
 UNNAMED = "context"  # the column of context that comes without a name
 
 
-def split_table(given: Any, columns: list[str], is_required: bool) -> tuple[Any, pd.DataFrame | None]:
-    """The series of a table with a `series` column, and its `columns` if it has them. Other input is all series."""
+def split_table(given: Any, columns: Sequence[str]) -> tuple[Any, pd.DataFrame | None]:
+    """The series of a table with a `series` column, and those of `columns` that it has. Other input is all series."""
     table = given.to_pandas() if isinstance(given, Dataset) else given
     if not (isinstance(table, pd.DataFrame) and "series" in table):
-        if is_required:
-            raise Refusal("`context_columns` needs X to be a DataFrame with a `series` column. Or pass `context`.")
         return given, None
-    if (absent := [name for name in columns if name not in table]) and (is_required or absent != columns):
-        raise Refusal(f"X lacks the context columns {absent}; its columns are {list(table)}.")
-    return table["series"], table[columns] if columns and not absent else None
+    present = [name for name in columns if name in table]
+    return table["series"], table[present] if present else None
+
+
+def step_names(given: Any) -> list[str] | None:
+    """The names of a table's columns, if they are its time steps and are named in text."""
+    is_wide = isinstance(given, pd.DataFrame) and "series" not in given
+    return list(given) if is_wide and all(isinstance(name, str) for name in given) else None
 
 
 def read_rows(given: Any) -> SeriesColumn:

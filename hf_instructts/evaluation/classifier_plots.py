@@ -31,9 +31,18 @@ def plot_confusion(counts: pd.DataFrame) -> Figure:
     return figure
 
 
-def plot_calibration(probabilities: np.ndarray, targets: np.ndarray, multi_label: bool) -> Figure:
-    """Draw how often answers are right against their probability, over how many answers there are of each."""
+def plot_calibration(probabilities: np.ndarray, targets: np.ndarray, multi_label: bool, names: list[str]) -> Figure:
+    """Draw how often answers are right against their probability, over how many answers there are of each.
+
+    Of two labels, it is how often the rarer one is true: a risk is to be believed also where it is low.
+    """
     confidence, is_right = confidences(probabilities, targets, multi_label)
+    title = f"Calibration error {calibration_error(confidence, is_right):.3f}"
+    claim, share = "the answer", "Share of answers that are right"
+    if len(names) == 2 and not multi_label:
+        rarer = targets.sum(0).argmin()
+        confidence, is_right, claim = probabilities[:, rarer], targets[:, rarer], repr(names[rarer][:LONGEST_NAME])
+        share = "Share of rows that have it"
     answers = pd.DataFrame({"confidence": confidence, "right": is_right}).groupby(confidence_bins(confidence))
     means, counts = answers.mean(), answers.size()
     ranges = [
@@ -45,10 +54,10 @@ def plot_calibration(probabilities: np.ndarray, targets: np.ndarray, multi_label
     above.plot([0, 1], [0, 1], color="0.6", linestyle="--", linewidth=1, label="As often as it says")
     above.vlines(means["confidence"], *np.transpose(ranges), color="C0", alpha=0.4, label="95% range")
     above.plot(means["confidence"], means["right"], "o", color="C0", label="Measured")
-    title = f"Calibration error {calibration_error(confidence, is_right):.3f}"
-    above.set(ylabel="Share of answers that are right", ylim=(0, 1.02), title=title)
+    above.set(ylabel=share, ylim=(0, 1.02), title=title)
     above.legend(loc="upper left", frameon=False)
     bars = below.bar((counts.index + 0.5) / CALIBRATION_BINS, counts, 0.9 / CALIBRATION_BINS, color="0.6")
+    below.set_xlabel(f"Probability of {claim}", parse_math=False)
     below.bar_label(bars, fontsize="x-small")
-    below.set(xlabel="Probability of the answer", ylabel="Answers", xlim=(0, 1.02), ylim=(0, 1.25 * counts.max()))
+    below.set(ylabel="Answers", xlim=(0, 1.02), ylim=(0, 1.25 * counts.max()))
     return figure

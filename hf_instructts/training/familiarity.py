@@ -31,12 +31,13 @@ def record_training_series(model: InstructTSClassifier, name: str, rows: Labelle
         sizes = np.concatenate([typical_sizes(values) for _, values in stack_by_length(part)])
         least, most = np.fmin(least, np.fmin.reduce(sizes)), np.fmax(most, np.fmax.reduce(sizes))
         peak = np.fmin(peak, np.fmin.reduce(np.fmax.reduce(sizes, 1)))
-    bounds = zip(least, most, strict=True)
+    bounds, counts = zip(least, most, strict=True), rows.targets.sum(0) + 1
     model.update_domain(
         name,
         lengths=[min(lengths), round(np.median(rows.series.lengths)), max(lengths)],
         sizes=[list(map(_rounded, ends)) for ends in bounds],
         least_peak=_rounded(peak),
+        label_shares=(counts / (len(rows) + 2 if rows.multi_label else counts.sum())).tolist(),
     )
     rows = rows.select(_balanced_sample(rows.targets, seed))
     if len(rows) * (FOLDS - 1) // FOLDS >= FEWEST_ROWS:

@@ -46,6 +46,7 @@ class Domain:
         sizes: For each channel, the least and the greatest typical size of a training series' values.
         least_peak: The least that a training series' largest channel had of that size.
         num_kinds: How many kinds of series it has met. Formats 1 and 2 know none of these four.
+        label_shares: The share of training rows that had each label. Without them, labels are equally likely.
     """
 
     name: str
@@ -70,6 +71,7 @@ class Domain:
     sizes: list[list[float | None]] = field(default_factory=list)
     least_peak: float | None = None
     num_kinds: int = 0
+    label_shares: list[float] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.answer_start = self.answer_start or (" {label}:" if self.multi_label else " It is")

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ...core.cells import is_missing
-from ...core.errors import Refusal
+from ...core.errors import Refusal, option
 from .configuration_classifier import Domain
 
 
@@ -24,7 +24,8 @@ def read_context(domain: Domain, context: Any) -> Mapping[str, Any] | str:
     if not isinstance(context, str | Mapping):
         raise Refusal(f"Context is text or a dict of named values, not {type(context).__name__}.")
     if context and not columns:
-        raise Refusal("This model was trained without context. Leave it out, or train with --context_columns.")
+        how = option("--context_columns")
+        raise Refusal(f"This model was trained without context. Leave it out, or train with {how}.")
     if isinstance(context, str):
         if len(homes := domain.text_columns or columns) == 1:
             return {homes[0]: context}

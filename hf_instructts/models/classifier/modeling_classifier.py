@@ -1,6 +1,7 @@
 """The classifier: a language model that reads a series as codes and answers with a label."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -34,6 +35,11 @@ from .tuning import choose_adapter, tune_language_model
 
 SAMPLED_EMBEDDINGS = 4096  # rows enough to measure their size
 KEPT_PROMPTERS = 256
+WARNED_SHARE = 0.2  # of a batch. A few odd series are usual
+UNFAMILIAR = (
+    "Some series are unlike all in training, so their scores say little more than how common each label was. Are "
+    "they prepared as the training series were, with the same offsets, filters and gaps?"
+)
 PromptMemo = Memo[tuple[int, ...], torch.Tensor]
 
 
@@ -339,11 +345,13 @@ class InstructTSClassifier(InstructTSPreTrainedModel):
     def temper(
         self, probabilities: torch.Tensor, series: Sequence[np.ndarray], domain: str | None = None
     ) -> torch.Tensor:
-        """Draw `(batch, labels)` probabilities towards a guess, the more the less their series are like training's."""
-        familiarity = self.familiarities[self.config.domain_index(domain)]
+        """Draw `(batch, labels)` probabilities towards training's shares, the less familiar their series are."""
+        settings, familiarity = self.config.domain(domain), self.familiarities[self.config.domain_index(domain)]
         trust = torch.from_numpy(familiarity(self.quantizer(domain).scale(series)))[:, None]
-        guess = 0.5 if self.config.domain(domain).multi_label else 1 / probabilities.shape[1]
-        return trust * probabilities + (1 - trust) * guess
+        if (trust < 0.5).double().mean() > WARNED_SHARE:
+            warnings.warn(UNFAMILIAR, stacklevel=2)
+        even = 0.5 if settings.multi_label else 1 / probabilities.shape[1]
+        return trust * probabilities + (1 - trust) * torch.tensor(settings.label_shares or even, dtype=torch.float64)
 
     @torch.no_grad()
     def sentences(self, prompts: Sequence[list[int]], domain: str | None = None) -> list[str]:

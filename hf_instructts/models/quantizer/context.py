@@ -1,5 +1,6 @@
 """The part of the readout that weighs a series' scores together with the numbers and categories of its context."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,9 +12,10 @@ from ...core.cells import as_number, is_missing, spell
 from ...core.errors import Refusal
 from .configuration_quantizer import InstructTSQuantizerConfig
 
-# These two are part of the checkpoint format.
+# The first two are part of the checkpoint format.
 MOST_DIRECTIONS = 16  # of the label logits that count anew
 MOST_FACTORS = 8  # directions of the context that count in products with the context scores
+NAMED_LEVELS = 10
 Context = Mapping[str, Any]
 
 
@@ -44,6 +46,11 @@ def context_inputs(columns: Sequence[Mapping[str, Any]], contexts: Sequence[Cont
             places = {level: place for place, level in enumerate(column["levels"])}
             found = np.array([places.get(level_of(cell), -1) for cell in cells])
             values, is_unknown = found[:, None] == np.arange(len(places)), found < 0
+            if places and is_unknown.all() and not all(map(is_missing, cells)):
+                name, known = column["name"], column["levels"][:NAMED_LEVELS]
+                warnings.warn(
+                    f"The context {name!r} counts as unknown. Training had values like {known}.", stacklevel=2
+                )
         parts += [np.where(is_unknown[:, None], np.nan, values), is_unknown[:, None]]
     return torch.from_numpy(np.concatenate(parts, 1))
 
