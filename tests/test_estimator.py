@@ -131,9 +131,10 @@ def test_series_that_are_mostly_missing_are_learned():
     assert readout().fit(series[:100], labels[:100]).score(series[100:], labels[100:]) > 0.93
 
 
-def test_an_easy_task_with_many_rows_computes_few_features():
-    summary = readout().fit(draw(600, 0), LABELS * 200).model_.quantizer().summary
-    assert 0 < summary.readout.any(1).float().mean() < 0.5
+def test_an_easy_task_with_many_rows_runs_no_filter(monkeypatch):
+    model = readout().fit(draw(450, 0), LABELS * 150)
+    monkeypatch.setattr(model.model_.quantizer().summary.features, "responses", None)
+    assert model.score(draw(30, 1), LABELS * 10) == 1
 
 
 def test_with_free_text_training_ends_when_validation_stops_improving(root, monkeypatch, capsys):
