@@ -44,13 +44,13 @@ def fit_readout(quantizer: InstructTSQuantizer, rows: LabelledSeries) -> RidgeFi
     for place, part in chunks(rows.series, "Measuring series"):
         values[place] = features(quantizer.scale(part), features.parts)
     grouped = groupby(zip(features.parts, features.sizes, strict=True), lambda pair: _block_of(pair[0]))
-    sizes = {block: sum(size for _, size in pairs) for block, pairs in grouped}
-    blocks = values.split(list(sizes.values()), 1)
+    kinds, sizes = zip(*((kind, sum(size for _, size in pairs)) for (kind, _), pairs in grouped), strict=True)
+    blocks = values.split(sizes, 1)
     fits = [fit_ridge(block, targets, folds) for block in tqdm(blocks, "Fitting the readout", delay=3, leave=False)]
 
     # With context the series' part in the label may not show here, so no block is dropped. Nor did format 2 drop any.
     truth, may_drop = torch.from_numpy(labels).double(), bool(config.features) and not config.num_context_scores
-    costly = [place for place, (kind, _) in enumerate(sizes) if kind == "filters"]
+    costly = [place for place, kind in enumerate(kinds) if kind == "filters"]
     parts = [_weigh_for_labels([fit[0] for fit in fits], truth, rows.multi_label, costly if may_drop else [])]
     for place, (wanted, count) in enumerate(zip(beside, (OPEN_SCORES, PRODUCT_SCORES), strict=False), 1):
         parts.append(_weigh_for_context([fit[place] for fit in fits], wanted, count))
