@@ -73,6 +73,7 @@ def test_a_stated_sample_rate_counts_only_where_the_series_has_none():
     [
         ('Set(0, at="?-03-12")', "comes 2 times"),
         ('Set(0, at="?-02-30")', "no point falls there"),
+        ('Less(Trend(), by="150%")', "more than there is"),
         ("Divide(1 - 1)", "divides by zero"),
         ('Convert("kw", "kwh")', "name both units"),
         ('Change(print("x"))', "is no value"),
@@ -107,7 +108,7 @@ def test_the_scripted_requests_and_their_variations_survive_being_symbols():
 def winner(*candidates, tagged=None, values=(1.0, 5.0, 9.0)):
     tagged = Option(tagged, ("words",), 1) if tagged else Refusal("The tagger is not sure.")
     draft = Draft(tuple(Candidate(*candidate) for candidate in candidates), "to hourly")
-    ballot = make_ballot("the request", draft, tagged, Timeline(len(values)), [""], 0.8)
+    ballot = make_ballot("words " * 13, draft, tagged, Timeline(len(values)), [""], 0.8)
     return list(ballot.winner(EditRequest(np.array([values]))).plan)
 
 

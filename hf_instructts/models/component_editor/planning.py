@@ -28,6 +28,8 @@ _ASKING = re.compile(
 )
 _LEAVING = re.compile(r"(and |but )?(leave|ignore|don'?t|do not|without)\b")
 _WONDERING = re.compile(r"(should|must|do) (i|we) ")
+_PARTS = {"trend", "season", "shift", "spike", "dip", "outlier", "noise", "peak", "trough", "swing", "all"}
+LONGEST_COMMAND = 12  # words
 _ON_VALUES = ("gaps.", "values.blank", "values.repair", "transform.", "filter.", "time.", "rescale.")
 
 
@@ -84,8 +86,15 @@ def make_plan(
 
 
 def is_plain(clauses: list[Clause], instruction: str) -> bool:
-    """Whether an instruction is only short commands, each of which the network is sure of."""
-    return False
+    """Whether an instruction is only questions, or short commands on the parts. The tagger reads those best."""
+    return all(
+        clause.label == "question"
+        or (
+            (clause.label.partition(".")[0] in _PARTS or clause.label.endswith(".keep"))
+            and len(instruction[clause.start : clause.stop].split()) <= LONGEST_COMMAND
+        )
+        for clause in clauses
+    )
 
 
 def question(instruction: str, timeline: Timeline, names: Sequence[str]) -> Step:

@@ -17,7 +17,6 @@ _ELSEWHERE = {
 _WHY_NOT = {
     "column": 'An edit changes the columns that are there. Copy one first, as with `table["new"] = table["old"]`.',
     "knowledge": "That needs facts from outside the series. Give the dates and the amounts.",
-    "unsupported": "There is no such operation. Do it in pandas or SciPy, or define an `Operation` of your own.",
 }
 _LISTED = 10  # columns
 _PLAIN = ("Cut March 2024 by 20%", "Remove the weekly cycle", "Fill the gaps")
@@ -63,7 +62,7 @@ def declined(instruction: str, kind: str, words: str, names: Sequence[str]) -> R
 
 def in_doubt(instruction: str, plans: Sequence[Plan], hint: Refusal | None) -> Refusal:
     """For an instruction with no reading that is sure enough. The two likeliest are given, ready for `plan=`."""
-    reason = hint.reason if hint else f'Not sure what "{instruction}" asks for. Ask for one edit in each sentence.'
+    reason = hint.reason if hint else f'Not sure what "{instruction}" asks for. Use a short sentence for each edit.'
     if plans:
         reason += " It may mean the plan " + " or ".join(repr(list(plan)) for plan in plans[:2]) + "."
-    return Refusal(reason, suggestions=hint.suggestions if hint else ())
+    return Refusal(reason, suggestions=hint.suggestions if hint else _PLAIN)

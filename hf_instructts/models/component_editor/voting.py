@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,14 @@ from ...core.timeline import Timeline
 from ...edits.apply import apply_plans, start_values
 from ...edits.plans import Plan
 from ...edits.requests import EditRequest
-from .refusals import declined, in_doubt
+from .planning import LONGEST_COMMAND
+from .refusals import declined, in_doubt, with_example
 from .scripts.compiling import Compiler, Declined
-from .scripts.drafts import Draft
+from .scripts.drafts import Candidate, Draft
 from .scripts.syntax import parse_script
 
-_TAGGERS_VOTE = 0.4  # too little to carry a plan that the writer finds unlikely
+_WORTH_NAMING, _LIKELY = 0.1, 0.4  # the weight of a plan that a refusal offers, and of a reason that it gives
+_TAGGERS_VOTE = 0.75  # too little to carry a plan that the writer finds unlikely
 _SAME_RESULT = 0.01  # of the size of the change
 
 
@@ -65,12 +68,7 @@ def _is_alike(before: np.ndarray, first: np.ndarray | None, second: np.ndarray |
 
 
 def make_ballot(
-    instruction: str,
-    draft: Draft,
-    tagged: Option | Refusal,
-    timeline: Timeline,
-    names: Sequence[str],
-    needed: float,
+    instruction: str, draft: Draft, tagged: Option | Refusal, timeline: Timeline, names: Sequence[str], needed: float
 ) -> Ballot:
     """Put the writer's scripts and the tagger's plan to the vote.
 
@@ -82,34 +80,36 @@ def make_ballot(
         names: The name of each channel, or "".
         needed: The weight that a plan needs, where the writer's probabilities add up to 1.
     """
+    whole, compiler = instruction.strip(" ."), partial(Compiler, timeline, names, instruction)
+    written = [_option(candidate, whole, draft.at_fault, compiler()) for candidate in draft.candidates]
     options: dict[Plan, Option] = {}
-    faults: list[tuple[float, Refusal]] = []
-    whole = instruction.strip(" .")
-    for candidate in draft.candidates:
-        try:
-            plan = Compiler(timeline, names, instruction).plan(parse_script(candidate.script))
-        except Declined as reason:
-            faults.append((candidate.probability, declined(whole, reason.reason, draft.at_fault, names)))
-        except Refusal as reason:
-            faults.append((candidate.probability, Refusal(f'Cannot do "{whole}": {reason.reason.rstrip(".")}.')))
-        else:
-            if candidate.unused:
-                faults.append(
-                    (
-                        candidate.probability,
-                        Refusal(f'Cannot do "{whole}": it is not clear what "{candidate.unused[0]}" is for.'),
-                    )
-                )
-            else:
-                weight = candidate.probability + (options[plan].weight if plan in options else 0)
-                options[plan] = Option(plan, (whole,) * len(plan), weight)
-    likely = sorted(options.values(), key=lambda option: -option.weight)
-    if isinstance(tagged, Option):
-        options[tagged.plan] = tagged._replace(
-            weight=_TAGGERS_VOTE + (options[tagged.plan].weight if tagged.plan in options else 0)
-        )
+    for option in [tagged._replace(weight=_TAGGERS_VOTE) if isinstance(tagged, Option) else tagged, *written]:
+        if isinstance(option, Option):
+            earlier = options.get(option.plan, option._replace(weight=0))
+            options[option.plan] = earlier._replace(weight=earlier.weight + option.weight)
     ordered = tuple(sorted(options.values(), key=lambda option: -option.weight))
-    if faults and faults[0][0] > (likely[0].weight if likely else 0):
-        return Ballot(ordered, needed, faults[0][1])
     hint = tagged if isinstance(tagged, Refusal) else None
-    return Ballot(ordered, needed, in_doubt(whole, [option.plan for option in ordered], hint))
+    # The tagger finds the fault of a command better, and the writer that of a story.
+    is_story = len(instruction.split()) > LONGEST_COMMAND
+    if (
+        written
+        and isinstance(written[0], Refusal)
+        and draft.candidates[0].probability > _LIKELY
+        and (is_story or not hint)
+    ):
+        return Ballot(ordered, needed, written[0])
+    likely = [option.plan for option in ordered if option.weight > _WORTH_NAMING]
+    return Ballot(ordered, needed, in_doubt(whole, likely, None if is_story else hint))
+
+
+def _option(candidate: Candidate, whole: str, at_fault: str, compiler: Compiler) -> Option | Refusal:
+    """A script's plan, or why it has none."""
+    try:
+        plan = compiler.plan(parse_script(candidate.script))
+    except Declined as refusal:
+        return declined(whole, refusal.reason, at_fault, compiler.names)
+    except Refusal as refusal:
+        return refusal if candidate.script == "Ask()" else with_example(whole, refusal.reason.rstrip("."), "")
+    if candidate.unused:
+        return with_example(whole, f'it is not clear what "{candidate.unused[0]}" is for', "")
+    return Option(plan, (whole,) * len(plan), candidate.probability)

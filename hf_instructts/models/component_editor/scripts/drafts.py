@@ -37,7 +37,8 @@ def read_draft(
 ) -> Draft:
     """Spell out what was written. `marks` has `(tokens, 2)` logits: of being copied, and of being at fault."""
     symbols, is_inside, candidates = [*vocabulary, *prompt.extra], prompt.spans[:, 1] > 0, []
-    needed = dict.fromkeys(prompt.copy_ids[is_inside & (prompt.copy_ids != NOT_COPIED) & (marks[:, 0] > 0)].tolist())
+    marked = prompt.copy_ids[is_inside & (prompt.copy_ids != NOT_COPIED) & (marks[:, 0] > 0)].tolist()
+    needed = [one for one in dict.fromkeys(marked) if symbols[one] != 1]  # a 1 is often a default, or the word "first"
     for ids, probability in written:
         unused = tuple(_words(request, prompt.spans[prompt.copy_ids == one]) for one in needed if one not in ids)
         with suppress(Refusal):

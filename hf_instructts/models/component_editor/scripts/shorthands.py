@@ -56,6 +56,8 @@ def _resize(way: str, part: Part, by: float | str, fields: dict[str, Any]) -> St
         )
     value, unit = parse_size(by)
     if unit == "%":
+        if sign < 0 and value > 100:
+            raise Refusal("that is more than there is, which is 100%")
         return Scale(part=part, by=round(1 + sign * value / 100, 15), **fields)
     if unit not in ("", "sigma"):
         raise Refusal(f"{by!r} is no amount to add")
