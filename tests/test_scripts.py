@@ -63,6 +63,13 @@ def test_the_words_say_whether_a_window_trails(words, is_centred):
     assert plan_of("Rolling(7)", request=f"a {words} average of 7")[0].centred == is_centred
 
 
+def test_a_unit_that_neither_the_request_nor_the_column_gives_is_refused():
+    compiler = Compiler(DAYS, ["pressure_bar"], "pressure to psi")
+    assert compiler.plan(parse_script('Convert("bar", "kpa")')) == (Change("100x"),)
+    with pytest.raises(Refusal, match="name both units"):
+        compiler.plan(parse_script('Convert("kpa", "psi")'))
+
+
 def test_a_stated_sample_rate_counts_only_where_the_series_has_none():
     assert plan_of('Rate(200); LowPass("40 Hz")', Timeline(500)) == [LowPass(cutoff=5)]
     assert plan_of('Rate(200); LowPass("40 Hz")') == [LowPass(cutoff="40 Hz")]
@@ -74,6 +81,7 @@ def test_a_stated_sample_rate_counts_only_where_the_series_has_none():
         ('Set(0, at="?-03-12")', "comes 2 times"),
         ('Set(0, at="?-02-30")', "no point falls there"),
         ('Less(Trend(), by="150%")', "more than there is"),
+        ('Combine("subtract", "price", on="price")', "and the other one"),
         ("Divide(1 - 1)", "divides by zero"),
         ('Convert("kw", "kwh")', "name both units"),
         ('Change(print("x"))', "is no value"),

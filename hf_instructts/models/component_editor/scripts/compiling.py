@@ -15,6 +15,8 @@ from ....edits.operation import Step
 from ....edits.places.base import Place
 from ....edits.plans import Plan
 from ..builders.signals import trails
+from ..grammars.tokens import tokenise
+from ..grammars.units import ALL_UNITS, UNITS, unit_in_name
 from ..planning import question
 from ..reading import Reading
 from .moments import clock_time, moment
@@ -91,6 +93,7 @@ class Compiler:
         fields = {_FIELDS.get(key, key): self._argument(name, key, value) for key, value in given.items()}
         if (function := callee(name)) is None:
             return self._special(name, *fields.values())
+        self._check_columns(name, fields)
         if set(fields.get("columns", ())) >= set(self.names):
             del fields["columns"]
         if name == "Rolling" and "centred" not in fields:  # by the same rule as for a tagged command
@@ -100,6 +103,17 @@ class Compiler:
             return function(**fields)
         except (TypeError, AttributeError) as error:  # a shorthand was given what it does not take
             raise Refusal(f"`{name}` cannot be called so: {error}") from None
+
+    def _check_columns(self, name: str, fields: dict[str, Any]) -> None:
+        """Refuse what the names of the columns show to be a misreading."""
+        edited = fields.get("columns", self.names)
+        if name == "Combine" and list(edited) == [fields["other"]]:
+            raise Refusal("name the column to edit, and the other one")
+        if name == "Convert" and (given := ALL_UNITS.get(fields["unit"])):
+            said = {ALL_UNITS.get(token.kind) for token in tokenise(self.request)}
+            own = {UNITS[unit] for column in edited if (unit := unit_in_name(column))}
+            if given not in said and own - {given} - {UNITS["g"]}:  # "g" may be grams or gravity
+                raise Refusal("name both units")
 
     def _argument(self, name: str, key: str, node: ast.expr) -> Any:
         if key == "formula":
