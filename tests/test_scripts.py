@@ -114,7 +114,7 @@ def test_the_scripted_requests_and_their_variations_survive_being_symbols():
 
 
 def winner(*candidates, tagged=None, values=(1.0, 5.0, 9.0)):
-    tagged = Option(tagged, ("words",), 1) if tagged else Refusal("The tagger is not sure.")
+    tagged = Option(tagged, ("words",), 0.4) if tagged else Refusal("The tagger is not sure.")
     draft = Draft(tuple(Candidate(*candidate) for candidate in candidates), "to hourly")
     ballot = make_ballot("words " * 13, draft, tagged, Timeline(len(values)), [""], 0.8)
     return list(ballot.winner(EditRequest(np.array([values]))).plan)

@@ -73,7 +73,7 @@ class InstructTSComponentEditorConfig(InstructTSConfig):
         script_symbols: The words and numbers that the script writer knows. With none, the editor has no writer.
         writer_size: The writer's width, a multiple of 32.
         writer_layers: Its number of layers.
-        min_script_confidence: A script that is less probable than this is refused.
+        min_script_confidence: The weight that a plan needs in the vote, where the writer's probabilities add up to 1.
     """
 
     model_type = "instructts_component_editor"
@@ -91,7 +91,7 @@ class InstructTSComponentEditorConfig(InstructTSConfig):
     script_symbols: list[str] = field(default_factory=list)
     writer_size: int = 256
     writer_layers: int = 2
-    min_script_confidence: float = 0.8
+    min_script_confidence: float = 0.9
 
     def __post_init__(self, **kwargs: Any) -> None:
         self.word_roles = migrate_roles(self.word_roles)

@@ -25,7 +25,7 @@ from .encoder import AdaptedEncoder, LowRankUpdate, low_rank_updates
 from .planning import is_plain, make_plan
 from .scripts.prompts import step_word
 from .spelling import Speller
-from .voting import Ballot, Option, make_ballot
+from .voting import Ballot, Option, make_ballot, taggers_weight
 from .writer import ScriptWriter
 
 _REMEMBERED_INSTRUCTIONS = 4096
@@ -192,15 +192,14 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
     def _ballot(self, text: str, clauses: list[Clause], timeline: Timeline, names: Sequence[str]) -> Ballot:
         """The plans that an instruction may mean. A plain command needs no script, which saves most of the time."""
         tagged: Option | Refusal
+        needed = self.config.min_script_confidence
         try:
-            tagged = Option(
-                *make_plan(text, clauses, timeline, names, self.config.min_confidence, self._word_ranks), 1
-            )
+            plan, quotes = make_plan(text, clauses, timeline, names, self.config.min_confidence, self._word_ranks)
+            tagged = Option(plan, quotes, taggers_weight(clauses, text, needed))
             if self.writer is None or is_plain(clauses, text):
                 return Ballot((tagged,))
         except Refusal as refusal:
             if self.writer is None:
                 raise
             tagged = refusal
-        draft, needed = self.writer.write(text, names, step_word(timeline)), self.config.min_script_confidence
-        return make_ballot(text, draft, tagged, timeline, names, needed)
+        return make_ballot(text, self.writer.write(text, names, step_word(timeline)), tagged, timeline, names, needed)

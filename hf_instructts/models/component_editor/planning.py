@@ -85,15 +85,17 @@ def make_plan(
     return plan, quotes
 
 
+def is_about_parts(clause: Clause) -> bool:
+    """Whether a clause edits or keeps a part of the series, such as its trend. The tagger reads those best."""
+    return clause.label.partition(".")[0] in _PARTS or clause.label.endswith(".keep")
+
+
 def is_plain(clauses: list[Clause], instruction: str) -> bool:
-    """Whether an instruction is only questions, or short commands on the parts. The tagger reads those best."""
+    """Whether an instruction is only questions and short commands on the parts."""
+    lengths = [len(instruction[clause.start : clause.stop].split()) for clause in clauses]
     return all(
-        clause.label == "question"
-        or (
-            (clause.label.partition(".")[0] in _PARTS or clause.label.endswith(".keep"))
-            and len(instruction[clause.start : clause.stop].split()) <= LONGEST_COMMAND
-        )
-        for clause in clauses
+        clause.label == "question" or (is_about_parts(clause) and length <= LONGEST_COMMAND)
+        for clause, length in zip(clauses, lengths, strict=True)
     )
 
 

@@ -12,14 +12,15 @@ from ...core.timeline import Timeline
 from ...edits.apply import apply_plans, start_values
 from ...edits.plans import Plan
 from ...edits.requests import EditRequest
-from .planning import LONGEST_COMMAND
+from .clauses import Clause
+from .planning import LONGEST_COMMAND, is_about_parts
 from .refusals import declined, in_doubt, with_example
 from .scripts.compiling import Compiler, Declined
 from .scripts.drafts import Candidate, Draft
 from .scripts.syntax import parse_script
 
 _WORTH_NAMING, _LIKELY = 0.1, 0.4  # the weight of a plan that a refusal offers, and of a reason that it gives
-_TAGGERS_VOTE = 0.75  # too little to carry a plan that the writer finds unlikely
+_WEIGHT_OF_A_STORY = 0.4
 _SAME_RESULT = 0.01  # of the size of the change
 
 
@@ -67,6 +68,14 @@ def _is_alike(before: np.ndarray, first: np.ndarray | None, second: np.ndarray |
     return bool(np.nansum((first - second) ** 2) <= _SAME_RESULT**2 * np.nansum(change**2))
 
 
+def taggers_weight(clauses: list[Clause], instruction: str, needed: float) -> float:
+    """A command that the tagger reads stands unless the writer is as sure of another. A story needs both."""
+    is_command = len(instruction.split()) <= LONGEST_COMMAND or all(
+        clause.label == "context" or is_about_parts(clause) for clause in clauses
+    )
+    return needed if is_command else _WEIGHT_OF_A_STORY
+
+
 def make_ballot(
     instruction: str, draft: Draft, tagged: Option | Refusal, timeline: Timeline, names: Sequence[str], needed: float
 ) -> Ballot:
@@ -80,26 +89,25 @@ def make_ballot(
         names: The name of each channel, or "".
         needed: The weight that a plan needs, where the writer's probabilities add up to 1.
     """
+    is_short = len(instruction.split()) <= LONGEST_COMMAND
     whole, compiler = instruction.strip(" ."), partial(Compiler, timeline, names, instruction)
     written = [_option(candidate, whole, draft.at_fault, compiler()) for candidate in draft.candidates]
     options: dict[Plan, Option] = {}
-    for option in [tagged._replace(weight=_TAGGERS_VOTE) if isinstance(tagged, Option) else tagged, *written]:
+    for option in [tagged, *written]:
         if isinstance(option, Option):
             earlier = options.get(option.plan, option._replace(weight=0))
             options[option.plan] = earlier._replace(weight=earlier.weight + option.weight)
     ordered = tuple(sorted(options.values(), key=lambda option: -option.weight))
     hint = tagged if isinstance(tagged, Refusal) else None
-    # The tagger finds the fault of a command better, and the writer that of a story.
-    is_story = len(instruction.split()) > LONGEST_COMMAND
     if (
         written
-        and isinstance(written[0], Refusal)
-        and draft.candidates[0].probability > _LIKELY
-        and (is_story or not hint)
+        and isinstance(refusal := written[0], Refusal)
+        and (chance := draft.candidates[0].probability) > _LIKELY
     ):
-        return Ballot(ordered, needed, written[0])
+        # The tagger finds the fault of a command better, and the writer that of a story.
+        return Ballot(() if chance > needed else ordered, needed, hint if hint and is_short else refusal)
     likely = [option.plan for option in ordered if option.weight > _WORTH_NAMING]
-    return Ballot(ordered, needed, in_doubt(whole, likely, None if is_story else hint))
+    return Ballot(ordered, needed, in_doubt(whole, likely, hint if is_short else None))
 
 
 def _option(candidate: Candidate, whole: str, at_fault: str, compiler: Compiler) -> Option | Refusal:
