@@ -2,29 +2,26 @@
 
 from argparse import Namespace
 
-from speed_tools import MIX, beside_paper, editor, papers_batch, per_call, per_series, synthetic
+from speed_tools import CONDITIONS, beside_paper, editor, papers_batch, per_call, per_series, synthetic
 
 
 def rows(options: Namespace) -> list[dict]:
     flow, paper, size, seed = editor("flow"), editor("paper"), options.series, options.seed
-    series, few = synthetic(size, seed), max(size // 200, len(MIX))
-    stated = flow.model.config.statements[:1]
+    commands, statements = list(CONDITIONS), list(CONDITIONS.values())
+    # Each series lacks what its command asks for, or the flow would have nothing to do.
+    pool, series = synthetic(size, seed), []
+    for values, levels in zip(pool, flow.model.infer_levels([values[None] for values in pool]), strict=True):
+        if flow.model.config.statements.index(statements[len(series) % len(statements)]) not in levels:
+            series.append(values)
+    few = max(size // 200, 2 * len(commands))
     for edit in (flow, paper):
-        edit(series[0], stated[0])
-    known = [per_call(edit, series[:few], stated) for edit in (flow, paper)]
+        edit(series[: len(statements)], statements)
+    new, known = ([per_call(edit, series[:few], texts) for edit in (flow, paper)] for texts in (commands, statements))
+    shared = per_series(flow, series[: size // 5], commands, False), papers_batch(size, seed, False)
+    each = per_series(flow, series[: size // 50], commands, True), papers_batch(size // 20, seed, True)
     return [
-        beside_paper("One series, new instruction", few, *(per_call(e, series[:few], MIX) for e in (flow, paper))),
+        beside_paper("One series, new instruction", few, *new),
         beside_paper("One series, known instruction", few, *known),
-        beside_paper(
-            "Batch, shared instructions",
-            size // 10,
-            per_series(flow, series[: size // 10], MIX, False),
-            papers_batch(size, seed, False),
-        ),
-        beside_paper(
-            "Batch, an instruction each",
-            size // 50,
-            per_series(flow, series[: size // 50], MIX, True),
-            papers_batch(size // 20, seed, True),
-        ),
+        beside_paper("Batch, shared instructions", size // 5, *shared),
+        beside_paper("Batch, an instruction each", size // 50, *each),
     ]

@@ -54,14 +54,14 @@ def rows(options: Namespace) -> list[dict]:
         return lambda: deque(ready(islice(cycle(short), count), MIX[1].format(20)), maxlen=0)
 
     ready(short[:2], [_FIVE_EDITS, MIX[1].format(20)])
-    flow(short[0], _FIVE_EDITS)
+    flow(short[0], "No seasonal pattern.")
     return [
         _row("Ready editor, five edits: points", 1_000, one(lambda values: ready(values, _FIVE_EDITS))),
         _row("Ready editor, five edits: points", 10 * size, one(lambda values: ready(values, _FIVE_EDITS))),
         _row("`describe`, dated: points", 10 * size, one(lambda values: describe(_with_calendar(values)))),
         _row("STL, told a period of 24: points", size, one(lambda values: STL(values, 24).fit())),
         _row("Ready editor, a stream: series of 200 points", size // 10, stream),
-        _row("Flow editor: points", size // 2, one(lambda values: flow(values, _FIVE_EDITS))),
+        _row("Flow editor: points", size // 2, one(lambda values: flow(values, "No seasonal pattern."))),
         *_classifier_rows(size // 20, seed),
     ]
 

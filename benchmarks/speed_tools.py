@@ -1,6 +1,7 @@
 """Clocks, inputs and editors that the sections of speed.py share."""
 
 import io
+import os
 import time
 import tracemalloc
 from collections.abc import Callable, Sequence
@@ -35,6 +36,22 @@ KINDS = {
     "Add noise": "Add noise with standard deviation {}.",
 }
 MIX = list(KINDS.values())
+# For the trained editor, commands and the statement that each asks for.
+CONDITIONS = {
+    f"{command}, for test {{}}.": SYNTHETIC[name][level]
+    for command, name, level in (
+        ("Remove the trend", "trend", "none"),
+        ("Add an upward linear trend", "trend", "upward linear"),
+        ("Add a downward quadratic trend", "trend", "downward quadratic"),
+        ("Remove the seasonal pattern", "seasonality", "absent"),
+        ("Add a seasonal pattern", "seasonality", "present"),
+        ("Remove the sharp shifts", "shift", "none"),
+        ("Add an upward shift", "shift", "upward"),
+        ("Add a downward shift", "shift", "downward"),
+        ("Reduce the variability", "variability", "low"),
+        ("Increase the variability", "variability", "high"),
+    )
+}
 # The channels, lengths and labels of the classifier's four sets.
 SHAPES = {
     "Digits, 13 × 25 to 55": (13, (25, 55), "zero,one,two,three,four,five,six,seven,eight,nine"),
@@ -122,20 +139,17 @@ def classifier(data: Path, output: Path, flags: str = "") -> Any:
 
 @cache
 def editor(kind: str) -> Any:
-    """The pipeline of the "ready" editor, or of an untrained "paper" or "flow" one at its default size, warmed up."""
-    if kind == "ready":
-        edit = pipeline("time-series-editing", device="cpu")
-    else:
+    """The pipeline of the "ready" editor, of an untrained "paper" one, or of the "flow" that `editing.py` trains."""
+    model = {"ready": None, "flow": os.environ.get("FLOW_EDITOR", "out/editing/synthetic-flow")}.get(kind)
+    if kind == "paper":
         torch.manual_seed(0)
         statements = {text: index for index, levels in enumerate(SYNTHETIC.values()) for text in levels.values()}
         config = InstructTSEditorConfig(
             decoder=kind, statements=list(statements), statement_attributes=list(statements.values())
         )
         model = InstructTSEditor(config).eval()
-        if kind == "flow":  # or it would skip the series that it takes to fit the instruction already
-            model.head.likeliest = lambda points: torch.full((len(points), len(SYNTHETIC)), -1)
-        edit = pipeline("time-series-editing", model=model, device="cpu", batch_size=256)
-    per_call(edit, synthetic(len(MIX), 0), MIX)
+    edit = pipeline("time-series-editing", model=model, device="cpu")
+    per_call(edit, synthetic(len(MIX), 0), list(CONDITIONS) if kind == "flow" else MIX)
     return edit
 
 

@@ -220,7 +220,7 @@ def test_a_trained_editor_draws_what_its_pipeline_gives(browser, saved):
     with serving(STORED / "flow_editor") as address:
         me = Visitor(browser, address)
         me.upload(saved("short.csv", y=values)).ask("Sales fall.").sees(values, wanted)
-        assert not me.text("download-plan") and not me.text("offers")
+        assert me.text("download-plan")
         me.photograph("trained")
         me.leave()
 

@@ -28,7 +28,8 @@ from hypothesis import strategies as st
 from transformers import AutoModel, pipeline
 
 from hf_instructts.commands import evaluate
-from hf_instructts.models.editor.flow import Flow
+from hf_instructts.edits import Between, Change, Condition
+from hf_instructts.models.editor.network import FlowNetwork
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +55,7 @@ def test_the_asked_attribute_changes_and_the_other_survives(flow, instruction):
     result = flow(source, instruction=instruction)
     assert slope(result["series"]) < -5
     assert np.corrcoef(np.diff(source), np.diff(result["series"]))[0, 1] > 0.8  # the same noise, not new noise
-    assert result["applied"] == f"Changed {RISES!r} to {FALLS!r}"
+    assert result["applied"] == f"Changed {RISES!r} to {FALLS!r}. Changed 32 of 32 values."
 
 
 def test_one_sentence_may_speak_of_two_attributes(flow):
@@ -119,20 +120,66 @@ def test_generation_follows_the_text(flow):
     assert slope(series) < -5 and abs(series.mean() - 100) < 3
 
 
-def test_an_edit_takes_eight_passes_or_those_of_the_solver(folder, flow, monkeypatch):
-    passes, forward = [], Flow.forward
-    monkeypatch.setattr(Flow, "forward", lambda *args: passes.append(1) or forward(*args))
+def test_an_edit_takes_three_passes_or_those_of_the_solver(folder, flow, monkeypatch):
+    passes, forward = [], FlowNetwork.forward
+    monkeypatch.setattr(FlowNetwork, "forward", lambda *args, **kwargs: passes.append(1) or forward(*args, **kwargs))
     flow(make_series(RISES), instruction=FALLS)
-    assert len(passes) == 8
+    assert len(passes) == 3
     solver = pipeline("time-series-editing", model=str(folder), model_kwargs={"solver_steps": 2})
-    assert slope(solver(make_series(RISES), instruction=FALLS)["series"]) < -5 and len(passes) == 8 + 32
+    assert slope(solver(make_series(RISES), instruction=FALLS)["series"]) < -5 and len(passes) == 3 + 32
+
+
+def test_a_command_does_a_condition_in_its_place_and_a_ready_edit_and_its_plan_repeats_it(flow, edit):
+    source = make_series(RISES)
+    result = flow(source, instruction="Make demand noisy in the second half, then add 50.", seed=3)
+    assert [step["op"] for step in result["plan"]] == ["condition", "change"]
+    np.testing.assert_array_equal(result["series"][:16], source[:16] + 50)
+    assert roughness(result["series"][16:]) > 1.2
+    assert [(event["kind"], event["start"], event["stop"]) for event in result["events"]] == [("condition", 16, 32)]
+    assert np.array_equal(
+        flow(source, plan=json.loads(json.dumps(result["plan"])), seed=3)["series"], result["series"]
+    )
+    with pytest.raises(ValueError, match="needs the editor that learned it"):
+        edit(source, plan=result["plan"])
+
+
+def test_a_condition_acts_on_what_the_steps_before_it_left(flow):
+    source, place = make_series(RISES), Between(start=8, end=24)
+    both = flow(source, plan=[Change(by=1, where=place), Condition(FALLS)])["series"]
+    first = flow(source, plan=Change(by=1, where=place))["series"]
+    assert np.array_equal(both, flow(first, instruction=FALLS)["series"])
+
+
+def test_what_is_to_be_kept_is_restored_after_a_ready_edit(flow):
+    source = make_series(RISES, NOISY)
+    smooth = {"op": "rolling", "window": 7, "centred": True}
+    assert roughness(flow(source, plan=[smooth])["series"]) < 1
+    kept = flow(source, plan=[smooth, Condition(keep=CALM)])
+    assert roughness(kept["series"]) > 1.5 and f"Restored {NOISY!r}" in kept["applied"]
+
+
+def test_a_place_that_is_too_short_for_a_condition_is_refused(flow):
+    with pytest.raises(ValueError, match="at least 4 points, and this has 2"):
+        flow(make_series(RISES), instruction=NOISY, span=(5, 7))
+
+
+def test_one_column_of_a_table_is_edited_by_its_name(flow):
+    table = pd.DataFrame({"north": make_series(RISES), "south": make_series(RISES, seed=1)})
+    edited = flow(table, plan=Condition(FALLS, columns="south"))["series"]
+    assert edited["north"].equals(table["north"]) and slope(edited["south"]) < -5
+
+
+def test_series_of_one_batch_get_their_own_noise(flow):
+    sources = [make_series(RISES, seed=seed) for seed in (0, 1)]
+    changes = [result["series"] - source for result, source in zip(flow(sources, NOISY), sources, strict=True)]
+    assert abs(np.corrcoef(changes)[0, 1]) < 0.6
 
 
 @pytest.mark.parametrize(
     "series, instruction, message",
     [
         (make_series(RISES), "Penguins bake bread.", "far from everything.*Sales rise"),
-        (make_series(RISES), f"{FALLS} Play some jazz.", "'Play some jazz.' is far from"),
+        (make_series(RISES), f"{FALLS} Play some jazz.", "'Play some jazz' is far from"),
         (make_series(RISES), f"{FALLS} {RISES}", "contradicting"),
         (np.ones((2, LENGTH)), FALLS, "1 channel"),
         ([1, 2, 3], FALLS, "at least 8"),

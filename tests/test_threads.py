@@ -51,9 +51,14 @@ def test_a_trained_editor_is_safe(decoder, tmp_path):
     torch.manual_seed(0)
     encoder = str(Path(__file__).parent / "checkpoints/backbones/bert")
     sizes = dict.fromkeys(("text_size", "embedding_size", "hidden_size", "length"), 16)
-    known = {"statements": ["rise", "fall"], "statement_attributes": [0, 0], "text_encoder": encoder}
+    known = {
+        "statements": ["There is a leak.", "There is no leak."],
+        "statement_attributes": [0, 0],
+        "text_encoder": encoder,
+    }
     InstructTSEditor(InstructTSEditorConfig(decoder=decoder, num_layers=1, **known, **sizes)).save_pretrained(tmp_path)
-    assert_safe(lambda: pipeline("time-series-editing", model=str(tmp_path)), edits(["detrend", "noisy", "walrus"]))
+    instructions = ["add a leak", "remove the leak", "There is a leak."]
+    assert_safe(lambda: pipeline("time-series-editing", model=str(tmp_path)), edits(instructions))
 
 
 def test_a_classifier_with_an_adapter_for_each_domain_is_safe(root, tmp_path):

@@ -31,7 +31,7 @@ def write_steps(space: Workspace, folder: Path) -> Path:
     if not (done := space.shown_steps()):
         raise Refusal("This series has no steps yet.")
     if any(outcome.plan is None for _, outcome in done):
-        raise Refusal("A trained editor has no plan to save.")
+        raise Refusal("The paper's decoder has no plan to save.")
     plan = tuple(one for _, outcome in done for one in outcome.plan or ())
     if _repeats(space, Step(space.key, space.column, "", plan)):
         save_plan(plan, path := folder / "plan.json")

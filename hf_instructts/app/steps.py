@@ -60,8 +60,8 @@ class Outcome:
 
 
 def writes_plans(editor: TimeSeriesEditingPipeline) -> bool:
-    """Whether the editor turns instructions into plans, which a trained one does not."""
-    return editor.model.config.model_type == "instructts_component_editor"
+    """Whether the editor turns instructions into plans, which the paper's decoder does not."""
+    return getattr(editor.model.config, "decoder", None) != "paper"
 
 
 def carry_out(editor: TimeSeriesEditingPipeline, table: OpenTable, values: np.ndarray, step: Step) -> Outcome:

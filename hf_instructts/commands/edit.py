@@ -113,7 +113,7 @@ def run(
         if not report.edited:
             raise Refusal(f"All values of {', '.join(map(repr, names))} are missing.")
         if save_plan and report.plan is None:
-            raise Refusal("A trained editor has no plan to save.")
+            raise Refusal("The paper's decoder has no plan to save.")
         if not dry_run:
             stream.write(target)
     if save_plan:

@@ -4,7 +4,7 @@ from typing import Any
 
 from .errors import Refusal
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 # Format 2 stored a hash and the held-out scores of each training series. They are not loaded, and so not saved again.
 RETIRED_TENSORS = [r"summary\.seen_(keys|scores)$"]
 
@@ -41,6 +41,11 @@ def migrate_features(features: list[list[str]] | None) -> list[list[str]]:
         *([kind, view] for kind in ("shares", "sizes", "wins") for view in views),
         ["steps", "statistics"],
     ]
+
+
+def editor_has_jumps(version: int) -> bool:
+    """Whether a trained editor has the earlier networks: no events, and a shortcut that jumps along the flow."""
+    return version < 4
 
 
 def migrate_roles(roles: list[str]) -> list[str]:

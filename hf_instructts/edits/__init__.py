@@ -8,6 +8,7 @@
 from .block import Block
 from .constraints import AllowNegative, Keep, KeepMean, KeepTotal, KeepWithin
 from .operation import Operation, Outcome
+from .ops.conditions import Condition
 from .ops.cycles import AddCycle, MakeProportional, RetimeCycle
 from .ops.events import AddShifts, AddSpikes
 from .ops.frequencies import BandPass, BandStop, HighPass, LowPass, Notch
@@ -58,6 +59,7 @@ __all__ = [
     "Change",
     "Clip",
     "Combine",
+    "Condition",
     "Copy",
     "Cumulative",
     "Delay",

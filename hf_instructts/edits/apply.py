@@ -10,15 +10,18 @@ from ..core.errors import Refusal
 from ..core.timeline import Timeline, Timelines
 from .block import Block, estimate_parts
 from .constraints import Constraint
-from .operation import Operation, Step
+from .operation import Operation, Outcome, Step
+from .ops.conditions import Condition, ConditionEditor, ConditionTask, local_marks
 from .requests import EditRequest, EditResult
 from .run import Run
 
 DEFAULT_LENGTH = 200  # of a series that is generated
 
 
-def apply_plans(requests: Sequence[EditRequest], timelines: Timelines | None = None) -> list[EditResult]:
-    """Carry out each request's plan. No result depends on the other requests."""
+def apply_plans(
+    requests: Sequence[EditRequest], timelines: Timelines | None = None, editor: ConditionEditor | None = None
+) -> list[EditResult]:
+    """Carry out each request's plan, with `editor` for its conditions. No result depends on the other requests."""
     timelines = timelines or Timelines()
     groups: dict[tuple, list] = defaultdict(list)
     for position, request in enumerate(requests):
@@ -31,8 +34,10 @@ def apply_plans(requests: Sequence[EditRequest], timelines: Timelines | None = N
     with np.errstate(all="ignore"):  # a result that is not finite is refused
         for index in range(max((len(job.plan) for job in jobs), default=0)):
             estimate_parts(block for job in jobs for block in job.blocks_that_need_parts(index))
-            for job in jobs:
-                job.take_step(index)
+            tasks = [job.condition_tasks(index, editor.channels) if editor else [] for job in jobs]
+            edits = iter(editor.edit([task for own in tasks for task in own]) if editor and any(tasks) else ())
+            for job, own in zip(jobs, tasks, strict=True):
+                job.take_step(index, [next(edits) for _ in own])
         for job, group in zip(jobs, groups.values(), strict=True):
             results.update(zip((position for position, _ in group), job.finish(), strict=True))
     return [results[position] for position in range(len(requests))]
@@ -81,16 +86,48 @@ class _Job:
         step = self._operation(index)
         return [run.block for run in self._runs_of(step) if run.is_free] if step and step.needs_parts else []
 
-    def take_step(self, index: int) -> None:
+    def _start(self, step: Operation, index: int) -> list[Run]:
+        """The runs that a step works in, ready for it."""
+        if not (runs := [run for run in self._runs_of(step) if run.is_free]):
+            raise Refusal("its columns were to be left alone")
+        for block in self.blocks:
+            block.start_step(index)
+        return runs
+
+    def _seen(self, runs: list[Run], channels: int) -> list[Block]:
+        """The channels that a trained editor is shown: those to edit, or else all."""
+        for blocks in ([run.block for run in runs], self.blocks):
+            if len(blocks) == channels:
+                return blocks
+        advice = " Name the column to edit" * (channels == 1 and bool(self.blocks[0].name))
+        raise Refusal(
+            f"the editor is for {channels} channel(s), and the series has {len(self.blocks)}.{advice}".strip(".")
+        )
+
+    def condition_tasks(self, index: int, channels: int) -> list[ConditionTask]:
+        """A task for each series, if the step is a condition. Those of all jobs go through the networks together."""
+        if not isinstance(step := self._operation(index), Condition):
+            return []
+        with self._naming(index):
+            runs = self._start(step, index)
+            blocks, (place, _) = self._seen(runs, channels), runs[0].locate(step)
+        values, original = (np.stack([getattr(block, name) for block in blocks], 1) for name in ("values", "original"))
+        masks = blocks[0].per_row(place.mask) if place else [None] * len(values)
+        settings = blocks[0].timeline, self.request.seed, self.strength
+        return [ConditionTask(step, *own, *settings) for own in zip(values, original, masks, strict=True)]
+
+    def take_step(self, index: int, edits: Sequence[tuple[np.ndarray, str]]) -> None:
+        """Carry out a step. `edits` answer its `condition_tasks`."""
         if step := self._operation(index):
             with self._naming(index):
-                if not (runs := [run for run in self._runs_of(step) if run.is_free]):
-                    raise Refusal("its columns were to be left alone")
-                for block in self.blocks:
-                    block.start_step(index)
+                runs, outcomes = self._start(step, index), {}
+                for channel, block in enumerate(self._seen(runs, len(edits[0][0])) if edits else ()):
+                    values = np.stack([edited[channel] for edited, _ in edits])
+                    marks = None if step.where or self.request.span else local_marks(values - block.values)
+                    outcomes[block] = Outcome(values, [said for _, said in edits], marks)
                 # A place may depend on another column, which must be as this step finds it.
                 for run, place in [(run, run.locate(step)) for run in runs]:
-                    run.carry_out(step, *place)
+                    run.carry_out(step, *place, outcomes.get(run.block))
 
     def finish(self) -> list[EditResult]:
         for run in self.runs:

@@ -84,14 +84,16 @@ class Run:
                 raise Refusal("its place lies outside the span, or was to be left alone")
         return place, weights
 
-    def carry_out(self, step: Operation, place: Located | None, weights: np.ndarray | None) -> None:
-        """Apply a step in its place, as far as the strength and its shape's weights say."""
+    def carry_out(
+        self, step: Operation, place: Located | None, weights: np.ndarray | None, outcome: Outcome | None = None
+    ) -> None:
+        """Apply a step in its place, as far as the strength and its shape's weights say. `outcome` may be known."""
         block = self.block
         if not step.stops_at_zero:
             self.hold_at_zero()
         elif self._before_floor is None:
             self._before_floor = block.values
-        before, outcome = block.values, step.apply(block, place)
+        before, outcome = block.values, outcome or step.apply(block, place)
         if not isinstance(outcome, Outcome):
             raise TypeError(f"{type(step).__name__}.apply must return `Outcome(values, what_was_done)`.")
         after = np.asarray(outcome.values, float)

@@ -97,7 +97,7 @@ class TimeSeriesEditingPipeline(SeriesPipeline):
         Returns:
             For each input a dict: `"series"`, in the input's type, shape, index and units; `"applied"`, what was done,
             in words; `"plan"`, the steps as JSON-ready dicts; and `"events"`, each local thing that was added,
-            removed, filled or found. A trained editor gives `None` for the last two. A stream gives an iterator.
+            removed, filled or found. The paper's decoder gives `None` for the last two. A stream gives an iterator.
 
         Raises:
             Refusal: If the input is bad or the request cannot be met.
@@ -176,7 +176,7 @@ class TimeSeriesEditingPipeline(SeriesPipeline):
 
     def _edit(self, requests: list[EditRequest]) -> list[EditResult]:
         if requests[0].plan is not None:
-            return apply_plans(requests)
+            return getattr(self.model, "apply_plans", apply_plans)(requests)  # a trained editor adds its conditions
         if self.model.config.model_type not in ("instructts_component_editor", "instructts_editor"):
             raise TypeError(f"{type(self.model).__name__} is not an editor.")
         return list(map(_with_gaps_and_span_kept, requests, self.model.edit(requests)))

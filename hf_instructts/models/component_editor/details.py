@@ -127,9 +127,8 @@ class DetailReader:
     @property
     def loose(self) -> list[int]:
         """The tokens that are in no parsed detail."""
-        taken = {
-            index for marked in self.marked if marked.role in _PARSED for index in range(marked.first, marked.last)
-        }
+        used = (marked for marked in self.marked if marked.role in (*_PARSED, "name"))  # that of a learned condition
+        taken = {index for marked in used for index in range(marked.first, marked.last)}
         return [index for index in range(len(self.tokens)) if index not in taken]
 
     def read(self) -> None:

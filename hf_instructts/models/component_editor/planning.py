@@ -1,7 +1,7 @@
 """From the network's reading of an instruction to a plan. Every detail is used, or the request is refused."""
 
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 
@@ -40,6 +40,7 @@ def make_plan(
     names: Sequence[str],
     min_confidence: float,
     known_words: Container[str] = (),
+    builder: Callable[[Reading], list[Step]] = build,
 ) -> tuple[Plan, tuple[str, ...]]:
     """The steps that an instruction asks for, and the words that each came from.
 
@@ -50,6 +51,7 @@ def make_plan(
         names: The name of each channel, or "".
         min_confidence: The probability under which a reading is refused.
         known_words: The words of instructions. Any other may be the name of a column.
+        builder: Makes a clause's steps. A trained editor has labels of its own.
 
     Raises:
         Refusal: Quoting the words that cannot be honoured.
@@ -78,7 +80,7 @@ def make_plan(
         if not (readings and readings[-1][1] == columns and merge(readings[-1][0], reading)):
             readings.append((reading, columns))
     _check_amounts([reading for reading, _ in readings])
-    if not (steps := [pair for reading, columns in readings for pair in _steps(reading, columns, names)]):
+    if not (steps := [pair for reading, columns in readings for pair in _steps(reading, columns, names, builder)]):
         raise no_edit(instruction)
     _check_repeats(steps)
     plan, quotes = zip(*arranged(steps), strict=True)
@@ -157,7 +159,9 @@ def _check_repeats(steps: list[tuple[Step, str]]) -> None:
             raise Refusal(f'"{words}" and "{others}" both read as the same edit. Say it once, or say "again".')
 
 
-def _steps(reading: Reading, columns: tuple[int, ...] | None, names: Sequence[str]) -> list[tuple[Step, str]]:
+def _steps(
+    reading: Reading, columns: tuple[int, ...] | None, names: Sequence[str], builder: Callable[[Reading], list[Step]]
+) -> list[tuple[Step, str]]:
     with _quoting(reading.text, reading.label):
         if columns == ():
             raise Refusal("say which column to edit")
@@ -169,7 +173,7 @@ def _steps(reading: Reading, columns: tuple[int, ...] | None, names: Sequence[st
             )
         )
         reading.has_columns = bool(chosen)
-        steps = build(reading)
+        steps = builder(reading)
         reading.check_all_used()
         return [(step.replace(columns=chosen) if chosen else step, reading.text) for step in steps]
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from ...core.base import InstructTSConfig
 from ...core.errors import Refusal
+from ...core.migrations import editor_has_jumps
 
 # What a new editor is trained with. Encoding a sentence with the paper's takes longer than all of a flow's edit.
 TEXT_ENCODERS = {
@@ -37,8 +38,10 @@ class InstructTSEditorConfig(InstructTSConfig):
         hidden_size: The flow's width.
         num_layers: The decoder's depth.
         patch_size: Points per token of the flow.
-        knots: The flow's times between which it learns to jump, from nearly the data (0) to noise (1).
-        solver_steps: 0 edits by jumps, one pass between knots. Otherwise, this many midpoint steps of two passes.
+        knots: The flow's times between which it is solved, from nearly the data (0) to noise (1).
+        solver_steps: 0 edits by the shortcut. Otherwise the flow itself runs, in this many midpoint steps of two
+            passes between knots.
+        has_jumps: Whether the networks are those of formats 1 to 3, whose shortcut jumps from knot to knot.
         follow_through: Rising factors on the flow's change, among which the series encoder picks. `[1.0]` for none.
     """
 
@@ -63,6 +66,7 @@ class InstructTSEditorConfig(InstructTSConfig):
     patch_size: int = 0
     knots: list[float] = field(default_factory=lambda: [0.03, 0.25, 0.55, 0.8, 1.0])
     solver_steps: int = 0
+    has_jumps: bool = False
     follow_through: list[float] = field(default_factory=lambda: [1.0, 1.2, 1.4, 1.7, 2.1])
 
     def __post_init__(self, **kwargs: Any) -> None:
@@ -74,6 +78,7 @@ class InstructTSEditorConfig(InstructTSConfig):
             raise Refusal("`statement_attributes` must have one entry for each of `statements`.")
         if len(self.knots) < 2 or self.knots != sorted(set(self.knots)) or self.knots[0] <= 0 or self.knots[-1] != 1:
             raise Refusal(f"`knots` must rise from above 0 to 1, not {self.knots}.")
+        self.has_jumps |= editor_has_jumps(self.format_version)
         self.statement_flows = self.statement_flows or [0] * len(self.statements)
         if self.text_encoder == "":
             self.text_encoder = TEXT_ENCODERS[self.decoder]

@@ -1,4 +1,4 @@
-"""How each decoder of a trained editor makes its edits."""
+"""How the flows of a trained editor change windows from their own statements to others."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,111 +8,152 @@ import torch
 from torch import Tensor
 from transformers.utils.logging import tqdm
 
-from ...core.errors import Refusal
-from ...edits.requests import EditResult
+from .changes import ChangeFlow
 from .configuration_editor import InstructTSEditorConfig
 from .encoders import StatementHead
-from .flow import Flow, as_condition
-from .jobs import Job, assemble, gather, per_window
-from .paper import TwoTokenDecoder
-from .units import Units
+from .flow import Flow
+from .network import as_condition
 
-PAPER_STRENGTH = 0.9
 WINDOWS_PER_PASS = 64
-PAPER_WINDOWS_PER_PASS = 256
 QUIET_BATCHES = 8  # so few need no progress bar
 FOLLOW_THROUGH_COST = 0.5  # the log-likelihood that doubling a change must gain
-SOLVER_STEPS = 2  # between knots, for a flow that has no jumps
+REPAIRS = 2
+SOLVER_STEPS = 2  # between knots, where the flow itself runs
 
 
 @dataclass
-class FlowEditing:
-    """The parts of an editor with which the flow edits.
+class Windows:
+    """Windows to edit.
+
+    Args:
+        series: Shape `(windows, channels, length)`.
+        noise: The same shape. It picks what the series leaves open.
+        held: Shape `(windows, 1, length)`: true where nothing may change.
+        source: Shape `(windows, attributes)`: the statements that hold, -1 for unsaid.
+        target: Those that are to hold.
+    """
+
+    series: Tensor
+    noise: Tensor
+    held: Tensor
+    source: Tensor
+    target: Tensor
+
+    def __getitem__(self, rows: Tensor) -> "Windows":
+        return Windows(*(column[rows] for column in vars(self).values()))
+
+
+@dataclass
+class Decoding:
+    """The parts of an editor with which it edits.
 
     Args:
         config: The editor's.
         flows: The network of each round of training.
-        jumps: The network that jumps along the paths of the first.
+        shortcut: Does the edits of the first in fewer passes.
         head: Reads statements from points on the shared sphere.
         embed: Gives the points of `(windows, channels, length)`.
-        units: The scaling of values.
-        device: Where the networks are.
     """
 
     config: InstructTSEditorConfig
     flows: Sequence[Flow]
-    jumps: Flow
+    shortcut: ChangeFlow | Flow
     head: StatementHead
     embed: Callable[[Tensor], Tensor]
-    units: Units
-    device: torch.device
 
-    @torch.inference_mode()
-    def edit(self, jobs: list[Job], said: Sequence[np.ndarray]) -> list[EditResult]:
-        """Run windows to noise under their own statements, and back under each job's `(attributes,)` `said`."""
-        config, device = self.config, self.device
-        windows, noise, held = (gather(jobs, name, device) for name in ("windows", "noise", "held"))
-        fresh = per_window(jobs, [job.request.values is None for job in jobs], device)
-        wanted = per_window(jobs, said, device).long()
-        source = self.head.likeliest(self.embed(windows))
-        if fresh.any():
-            source[fresh] = per_window(jobs, [draw_levels(config, job.request.seed) for job in jobs], device).long()[
-                fresh
-            ]
-        target = torch.where(wanted < 0, source, wanted)
+    def levels(self, series: Tensor) -> Tensor:
+        """The statements that the series encoder finds in `(windows, channels, length)`."""
+        return self.head.likeliest(self.embed(series))
 
-        edited = windows.clone()
-        passes = list(self._passes(torch.cat([source, target], 1), (source != target).any(-1) | fresh))
-        for flow, steps, rows in _with_progress(passes):
-            path, given = noise[rows].repeat(len(config.knots), 1, 1, 1), rows[~fresh[rows]]
-            if len(given):
-                path[:, ~fresh[rows]] = flow.to_noise(
-                    windows[given], noise[given], self._condition(source[given]), steps
-                )
-            path = flow.from_noise(path, self._condition(target[rows]), steps, held[rows].bool())
-            edited[rows] = path[0] / (1 - config.knots[0])
-            if len(given):
-                edited[given] = self._follow_through(windows[given], edited[given], target[given])
+    def edit(self, windows: Windows) -> Tensor:
+        """The edited series. Those whose target is their source come back exactly."""
+        edited = windows.series.clone()
+        differs = (windows.source != windows.target).any(1) & ~windows.held.all(2)[:, 0]
+        levels = torch.cat([windows.source, windows.target], 1)
+        for flow, steps, rows in with_progress(list(self._passes(levels, differs))):
+            part = windows[rows]
+            if isinstance(flow, ChangeFlow):
+                edited[rows] = self._by_changes(flow, part)
+            else:
+                edited[rows] = self.follow_through(part, self.through_noise(flow, steps, part))[0]
+        return edited
 
-        results = []
-        columns = (
-            tensor.cpu().split([len(job.starts) for job in jobs]) for tensor in (edited - windows, source, target)
-        )
-        for job, levels, change, before, after in zip(jobs, said, *columns, strict=True):
-            strength = 1.0 if job.request.strength is None else job.request.strength
-            values = assemble(job, strength * change, self.units)
-            results.append(EditResult(values, _describe(self.config, job, levels, before, after)))
-        return results
+    def generate(self, noise: Tensor, levels: Tensor) -> Tensor:
+        """New series of `(windows, attributes)` levels, from `(windows, channels, length)` noise."""
+        series, knots = torch.empty_like(noise), self.config.knots
+        for flow, steps, rows in self._passes(levels, torch.ones_like(levels[:, 0]).bool()):
+            flow, steps = (self.flows[0], SOLVER_STEPS) if isinstance(flow, ChangeFlow) else (flow, steps)
+            path = flow.from_noise(noise[rows].repeat(len(knots), 1, 1, 1), self._condition(levels[rows]), steps)
+            series[rows] = path[0] / (1 - knots[0])
+        return series
 
-    def _follow_through(self, windows: Tensor, edited: Tensor, target: Tensor) -> Tensor:
-        """Enlarge each change as far as makes the series encoder clearly surer of `target`.
+    def through_noise(self, flow: Flow, steps: int, windows: Windows) -> Tensor:
+        """Run windows to noise under their own statements, and back under their targets'."""
+        path = flow.to_noise(windows.series, windows.noise, self._condition(windows.source), steps)
+        path = flow.from_noise(path, self._condition(windows.target), steps, windows.held)
+        return path[0] / (1 - self.config.knots[0])
 
-        The flow carries an extreme series to an extreme one, which may stop just short of a level's threshold.
+    def _by_changes(self, flow: ChangeFlow, windows: Windows) -> Tensor:
+        """Edit, and then edit back any attribute that has moved along, or again one that has not moved."""
+        edited, found, scores = self.follow_through(windows, _one_by_one(flow, windows))
+        is_whole = ~windows.held.any(2)[:, 0]  # the encoder cannot judge a window that is edited in part
+        for attempt in range(1, REPAIRS + 1):
+            rows = ((found != windows.target).any(1) & is_whole).nonzero()[:, 0]
+            if not len(rows):
+                break
+            again = windows[rows]
+            again.series, again.source, again.noise = edited[rows], found[rows], again.noise * (-1) ** attempt
+            repaired = self.follow_through(again, _one_by_one(flow, again))
+            better = repaired[2] > scores[rows]
+            for whole, part in zip((edited, found, scores), repaired, strict=True):
+                whole[rows[better]] = part[better]
+        return edited
+
+    def follow_through(self, windows: Windows, edited: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Enlarge each change as far as makes the series encoder clearly surer of the target.
+
+        A flow carries an extreme series to an extreme one, which may stop just short of a level's threshold.
+
+        Returns:
+            The series, the levels that the encoder finds in them, and their scores.
         """
-        best, scores = edited.clone(), torch.full((len(edited),), -torch.inf, device=self.device)
+        best, found = edited.clone(), windows.target.clone()
+        scores = torch.full((len(edited),), -torch.inf, device=edited.device)
         for factor in self.config.follow_through:
             cost = FOLLOW_THROUGH_COST * (factor - 1)
             rows = (scores < -cost).nonzero()[:, 0]  # the others cannot gain
             if not len(rows):
                 break
-            candidates = torch.lerp(windows[rows], edited[rows], factor)
-            score = self.head.log_likelihood(self.embed(candidates), target[rows]).sum(-1) - cost
+            candidates = torch.lerp(windows.series[rows], edited[rows], factor)
+            points = self.embed(candidates)
+            score = self.head.log_likelihood(points, windows.target[rows]).sum(-1) - cost
             better = score > scores[rows]
-            best[rows[better]], scores[rows[better]] = candidates[better], score[better]
-        return best
+            for whole, part in ((best, candidates), (found, self.head.likeliest(points)), (scores, score)):
+                whole[rows[better]] = part[better]
+        return best, found, scores
 
-    def _passes(self, levels: Tensor, chosen: Tensor) -> Iterator[tuple[Flow, int, Tensor]]:
+    def _passes(self, levels: Tensor, chosen: Tensor) -> Iterator[tuple[Flow | ChangeFlow, int, Tensor]]:
         """The first network that knows some `chosen` windows' `levels`, its solver steps, and those windows' rows."""
-        needed = torch.tensor([*self.config.statement_flows, 0], device=self.device)[levels].amax(-1)
+        needed = torch.tensor([*self.config.statement_flows, 0], device=levels.device)[levels].amax(-1)
         for index, flow in enumerate(self.flows):
             rows = (chosen & (needed == index)).nonzero()[:, 0]
             steps = self.config.solver_steps or (SOLVER_STEPS if index else 0)
-            yield from (
-                (flow if steps else self.jumps, steps, part) for part in rows.split(WINDOWS_PER_PASS) if len(part)
-            )
+            network = flow if steps else self.shortcut
+            yield from ((network, steps, part) for part in rows.split(WINDOWS_PER_PASS) if len(part))
 
     def _condition(self, levels: Tensor) -> Tensor:
         return as_condition(levels, len(self.config.statements))
+
+
+def _one_by_one(flow: ChangeFlow, windows: Windows) -> Tensor:
+    """Change each window's attributes in turn."""
+    series, levels = windows.series.clone(), windows.source.clone()
+    while len(rows := (levels != windows.target).any(1).nonzero()[:, 0]):
+        before, target, held = levels[rows], windows.target[rows], windows.held[rows]
+        differs = before != target
+        levels[rows] = after = torch.where(differs & (differs.cumsum(1) == 1), target, before)
+        series[rows] += flow.change(series[rows], windows.noise[rows], before, after, held) * ~held
+    return series
 
 
 def draw_levels(config: InstructTSEditorConfig, seed: int) -> np.ndarray:
@@ -121,53 +162,7 @@ def draw_levels(config: InstructTSEditorConfig, seed: int) -> np.ndarray:
     return np.array([random.choice(np.flatnonzero(attributes == index)) for index in range(config.num_attributes)])
 
 
-def edit_by_paper(
-    decoder: TwoTokenDecoder, embed: Callable[[Tensor], Tensor], text: Tensor, units: Units, jobs: list[Job]
-) -> list[EditResult]:
-    """Decode a point between each window's embedding and its job's row of `text`, the instructions' embeddings."""
-    weights = []
-    for request in (job.request for job in jobs):
-        weight = PAPER_STRENGTH if request.strength is None else request.strength
-        if weight > 1:
-            raise Refusal(f"The paper's decoder takes a `strength` from 0 to 1, not {weight:g}.")
-        weights.append(1.0 if request.values is None else weight)
-    windows = gather(jobs, "windows", text.device)
-    columns = (windows, per_window(jobs, range(len(jobs)), text.device), per_window(jobs, weights, text.device))
-    edited = [
-        decoder.edit(embed(part), text[owners], weight.to(text.dtype))
-        for part, owners, weight in _with_progress(
-            list(zip(*(column.split(PAPER_WINDOWS_PER_PASS) for column in columns), strict=True))
-        )
-    ]
-    changes = (torch.cat(edited) - windows).cpu().split([len(job.starts) for job in jobs])
-    return [
-        EditResult(assemble(job, change, units), f"Decoded at w = {weight:g} towards {job.request.instruction!r}")
-        for job, change, weight in zip(jobs, changes, weights, strict=True)
-    ]
-
-
-def _with_progress(batches: list) -> Iterable:
-    return (
-        tqdm(batches, "Editing windows", unit="batch", delay=3, leave=False)
-        if len(batches) > QUIET_BATCHES
-        else batches
-    )
-
-
-def _describe(config: InstructTSEditorConfig, job: Job, said: np.ndarray, before: Tensor, after: Tensor) -> str:
-    statements = config.statements
-    if job.request.values is None:
-        return "Generated: " + " ".join(statements[index] for index in after[0].tolist())
-    if job.request.strength == 0:
-        return "Nothing, at strength 0."
-    notes = []
-    for old, new in zip(before.T, said.tolist(), strict=True):
-        if new >= 0 and len(replaced := old[old != new]):
-            was = int(replaced.mode().values)
-            notes.append(f"Changed {statements[was]!r} to" if was >= 0 else "Applied")
-            notes.append(repr(statements[new]))
-    if not notes:
-        return "Nothing, as the series already fits: " + " ".join(statements[i] for i in said if i >= 0)
-    if len(job.starts) > 1:
-        notes.append(f"(in each of {len(job.starts)} windows of {config.length} points that needed it)")
-    return " ".join(notes)
+def with_progress(batches: list) -> Iterable:
+    """The batches, with a bar if they are many and slow."""
+    is_quiet = len(batches) <= QUIET_BATCHES
+    return batches if is_quiet else tqdm(batches, "Editing windows", unit="batch", delay=3, leave=False)

@@ -11,6 +11,8 @@ from .text import SPELLING_SIZE
 KERNEL_DIVISORS = (1, 1.5, 2, 3, 4, 6, 8, 10)  # a kernel is the series' length over one of these
 FILTERS = 16
 BINS = 8
+QUANTILES = (0, 0.1, 0.25, 0.5, 0.75, 0.9, 1)
+STRETCHES = (3, 8, 24)  # points, within which a spread is taken
 
 
 class Resolution(nn.Module):
@@ -37,6 +39,24 @@ class Resolution(nn.Module):
         return self.projection(torch.cat(pooled, -1).flatten(1))
 
 
+class Profile(nn.Module):
+    """Quantiles of the values and of their local spread, which convolutions learn badly from little data."""
+
+    def __init__(self, config: InstructTSEditorConfig) -> None:
+        super().__init__()
+        self.stretches = [points for points in STRETCHES if points <= config.length]
+        count = config.num_channels * len(QUANTILES) * (1 + len(self.stretches))
+        self.norm = nn.BatchNorm1d(count)
+        self.projection = nn.Linear(count, config.embedding_size)
+
+    def forward(self, series: Tensor) -> Tensor:
+        spreads = [(series.float().unfold(-1, n, n // 2 + 1).std(-1) + 1e-3).log() for n in self.stretches]
+        ordered = [values.sort().values for values in (series.float(), *spreads)]
+        parts = [values[..., [round(share * (values.shape[-1] - 1)) for share in QUANTILES]] for values in ordered]
+        features = torch.cat(parts, -1).flatten(1).to(self.projection.weight.dtype)
+        return self.projection(self.norm(features))
+
+
 class SeriesEncoder(nn.Module):
     """k CNNs whose kernels run from the whole series down to a small part of it."""
 
@@ -50,11 +70,13 @@ class SeriesEncoder(nn.Module):
             kernels = np.geomspace(config.length, 3, count)
             self.mixer = nn.Sequential(nn.Linear(size, size), nn.GELU(), nn.Dropout(0.1), nn.Linear(size, size))
         self.resolutions = nn.ModuleList(Resolution(config, max(2, int(kernel + 1e-6))) for kernel in kernels)
+        self.profile = None if config.decoder == "paper" or config.has_jumps else Profile(config)
         self.norm = nn.LayerNorm(size)
 
     def forward(self, series: Tensor) -> Tensor:
         """Map `(batch, channels, length)` to unit vectors `(batch, embedding_size)`."""
-        hidden = self.norm(torch.cat([resolution(series) for resolution in self.resolutions], -1))
+        hidden = torch.cat([resolution(series) for resolution in self.resolutions], -1)
+        hidden = self.norm(hidden if self.profile is None else hidden + self.profile(series))
         return F.normalize(hidden if self.mixer is None else hidden + self.mixer(hidden), dim=-1)
 
 

@@ -58,9 +58,9 @@ def spelling_vectors(texts: Sequence[str]) -> np.ndarray:
     return vectors
 
 
-def bundled_encoder(checkpoint: str, options: dict[str, Any]) -> str:
-    """The folder of the encoder inside a checkpoint, fetched with the checkpoint's `from_pretrained` options."""
-    inside = PurePosixPath(options.get("subfolder") or "", BUNDLED)
+def bundled(checkpoint: str, folder: str, options: dict[str, Any]) -> str:
+    """The path of a folder inside a checkpoint, fetched with the checkpoint's `from_pretrained` options."""
+    inside = PurePosixPath(options.get("subfolder") or "", folder)
     if not os.path.isdir(checkpoint):
         revision, hub = options.get("revision"), hub_arguments(options)
         checkpoint = snapshot_download(checkpoint, revision=revision, allow_patterns=f"{inside}/*", **hub)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from ...core.errors import Refusal
+from ...core.masks import runs_of
 from .configuration_editor import InstructTSEditorConfig
 from .units import Units
 
@@ -100,13 +101,14 @@ def join(windows: np.ndarray, starts: np.ndarray, total: int, chain_levels: bool
     return joined[:, :total]
 
 
-def span_weights(total: int, span: tuple[int, int] | None) -> np.ndarray:
-    """Weights of shape `(total,)`: 0 outside `span` and 1 inside, fading in at edges that are not the series' own."""
-    start, stop = span or (0, total)
-    time, fade = np.arange(total), SPAN_FADE * (stop - start)
-    rise = _ramp(time - start, fade) if start > 0 else 1
-    fall = _ramp(stop - 1 - time, fade) if stop < total else 1
-    return ((start <= time) & (time < stop)) * np.minimum(rise, fall).astype(float)
+def place_weights(mask: np.ndarray) -> np.ndarray:
+    """Weights for a `(time,)` mask: 0 outside and 1 inside, fading in at edges that are not the series' own."""
+    weights = np.zeros(len(mask))
+    for start, stop in runs_of(mask):
+        time, fade = np.arange(stop - start), SPAN_FADE * (stop - start)
+        rise, fall = _ramp(time, fade) if start > 0 else 1, _ramp(time[::-1], fade) if stop < len(mask) else 1
+        weights[start:stop] = np.minimum(rise, fall)
+    return weights
 
 
 def _ramp(position: np.ndarray, width: float) -> np.ndarray:

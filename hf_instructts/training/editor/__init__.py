@@ -74,6 +74,7 @@ def train_editor(
         logger.warning(f"Learning from {len(train.series):,} series:\n{_list_statements(model)}")
     settings = (args.gamma, args.first_phase, args.text_encoder, args.model_name_or_path, model.config.statements)
     train_or_resume(trainer, repr((trainer.train_dataset.fingerprint(), settings, paraphrases_of(args))))
+    trainer.calibrate()
     model = trainer.accelerator.unwrap_model(model, keep_fp32_wrapper=False)
     model.eval()
     if args.should_save:
@@ -81,7 +82,7 @@ def train_editor(
         try:
             if args.validation_edits and not args.model_name_or_path:
                 figures = _validate(model, train, validation, conditions, args)
-                logger.warning("Validation: " + ", ".join(f"{name} {value:.1%}" for name, value in figures.items()))
+                logger.warning(_explained(figures))
         finally:  # a failure in scoring must not cost the run
             save_run(model, args, _card(model, args, argv, len(train.series), figures))
     return model
@@ -101,6 +102,21 @@ def _validate(
     unedited = suite.score(suite.sources)
     figures = {name: edited[name] for name in ("made", "kept")}
     return figures | {f"{name} with no edit": unedited[name] for name in figures}
+
+
+def _explained(figures: dict[str, float]) -> str:
+    meanings = {
+        "made": "of the edits gave the statement that was asked for",
+        "kept": "of the other attributes stayed as they should",
+    }
+    lines = [
+        f"- {name}: {figures[name]:.1%} {meaning} ({figures[f'{name} with no edit']:.1%} with no edit)"
+        for name, meaning in meanings.items()
+        if not np.isnan(figures[name])
+    ]
+    return "\n".join(
+        ["Edits of held-out series, one attribute at a time, as a separate classifier judges them:", *lines]
+    )
 
 
 def _list_statements(model: InstructTSEditor) -> str:

@@ -9,9 +9,11 @@ import torch
 
 from ...core.errors import Refusal
 from ...data.conditions import Description, distinct
+from ...edits.ops.conditions import Condition
 from ...edits.requests import EditRequest
 from ...models.editor.decoding import SOLVER_STEPS, draw_levels
 from ...models.editor.modeling_editor import InstructTSEditor
+from ...models.editor.statements import KnownStatements
 from ...models.editor.text import sentence_key, spelling_vectors
 from ..editor_arguments import EditorArguments
 from .data import mean_vectors, remember_paraphrases
@@ -23,7 +25,7 @@ MAX_NEW_STATEMENTS = 8
 STEPS = {"flow": 300, "paper": 100}
 LEARNING_RATES = {"flow": 1e-3, "paper": 1e-4}
 REPLAYED = 512
-SHIFT = 0.1
+SHIFT, VARIED_SHARE = 0.1, 0.6
 PAPER_WEIGHTS, PAPER_RECONSTRUCTION_WEIGHT = (0.5, 0.7, 0.9), 1e-3
 
 
@@ -41,6 +43,7 @@ def few_shot_trainer(base: InstructTSEditor, examples: Rows, args: EditorArgumen
     model = _with_statements(base, new).to(base.device)
     if config.text_encoder:
         remember_paraphrases(model.config, args)
+        model.instructions.known = KnownStatements(model.config)
     phrasings = [[text, *model.config.paraphrases.get(text, [])] for text in model.config.statements]
     if config.text_encoder:
         model.statement_vectors[len(config.statements) :] = mean_vectors(model, phrasings[len(config.statements) :])
@@ -51,11 +54,12 @@ def few_shot_trainer(base: InstructTSEditor, examples: Rows, args: EditorArgumen
         known = levels[:, : config.num_attributes]
         known[known < 0] = inferred[known < 0]
         replayed, replayed_levels = _replay(base, model.config.num_attributes, args.seed)
-        # About half of all that is seen are examples, however few or many there are.
-        repeats, replays = max(1, REPLAYED // len(levels)), max(1, len(levels) // REPLAYED)
-        series: Iterator[np.ndarray] = chain(*[examples.series] * repeats, *[replayed] * replays)
+        varied, varied_levels = _varied(base, examples, levels, args.seed)
+        # About half of all that is seen has a new statement, however few or many examples there are.
+        replays = max(1, (len(levels) + len(varied)) // REPLAYED)
+        series: Iterator[np.ndarray] = chain(examples.series, varied, *[replayed] * replays)
         descriptions: list[Description] = []
-        levels = np.concatenate([np.tile(levels, (repeats, 1)), np.tile(replayed_levels, (replays, 1))])
+        levels = np.concatenate([levels, varied_levels, np.tile(replayed_levels, (replays, 1))])
     else:
         series, descriptions, levels = _edited_towards_known(base, model, examples, levels)
         model.reconstruction_weight.fill_(PAPER_RECONSTRUCTION_WEIGHT)
@@ -108,13 +112,28 @@ def _with_statements(base: InstructTSEditor, new: Mapping[str, int]) -> Instruct
     for name, weight in model.state_dict().items():
         weight[tuple(map(slice, weights[name].shape))] = weights[name].cpu()
     if config.decoder == "flow":
-        for flow in (*model.flows[:-1], model.jumps):
+        for flow in (*model.flows[:-1], model.decoding.shortcut):
             flow.requires_grad_(False)
         table, known = model.flows[-1].statements.data, len(base.config.statements)
         for index, attribute in enumerate(new.values(), known):
             siblings = torch.tensor(base.config.statement_attributes) == attribute
             table[index] = table[:known][siblings].mean(0) if siblings.any() else 0
     return model
+
+
+def _varied(base: InstructTSEditor, examples: Rows, levels: np.ndarray, seed: int) -> tuple[list, np.ndarray]:
+    """The examples with their other attributes edited at random, so that what they share is the new statement."""
+    config, random = base.config, np.random.default_rng(seed)
+    rows = np.arange(len(levels), REPLAYED) % len(levels)
+    requests, varied = [], levels[rows]
+    for index, (row, own) in enumerate(zip(rows, varied, strict=True)):
+        drawn, known = draw_levels(config, seed + index), own[: config.num_attributes]
+        is_edited = (known < len(config.statements)) & (random.random(len(known)) < VARIED_SHARE)
+        known[is_edited] = drawn[is_edited]
+        statements = tuple(config.statements[index] for index in drawn[is_edited])
+        plan = (Condition(statements=statements),) if statements else ()
+        requests.append(EditRequest(examples.series[int(row)], seed=index, plan=plan))
+    return [result.values for result in base.apply_plans(requests)], varied
 
 
 def _replay(base: InstructTSEditor, num_attributes: int, seed: int) -> tuple[list[np.ndarray], np.ndarray]:

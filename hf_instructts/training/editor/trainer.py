@@ -1,39 +1,61 @@
 """The `Trainer` of both decoders."""
 
 import math
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.utils.data import RandomSampler
-from transformers import Trainer
+from tqdm import tqdm
+from transformers import Trainer, TrainerCallback, TrainerState, TrainingArguments
 
-from ...models.editor.decoding import SOLVER_STEPS, WINDOWS_PER_PASS
 from ...models.editor.modeling_editor import InstructTSEditor, InstructTSEditorOutput
 from ...models.editor.paper import balancing_weight
 from ..editor_arguments import EditorArguments
 from ..runs.flags import refuse_flags
 from .examples import Examples
 from .muon import MuonAdamW
+from .pairs import Pairs, augment, fit_gains, fit_sizes, make_pairs
 
 LEARNING_RATES = {"flow": 3e-3, "paper": 1e-4}
-FIRST_PHASES = {"flow": 0.5, "paper": 0.5}
+FIRST_PHASES = {"flow": 0.4, "paper": 0.5}
 MUON_RATE_FACTOR, MUON_WEIGHT_DECAY = 5, 0.05
 OPTIMIZER_FLAGS = ("optim", "optim_args", "adam_beta1", "adam_beta2", "adam_epsilon")
-EPOCHS, MIN_STEPS, MAX_STEPS = 80, 3_000, 10_000
-PATH_STEPS = 100  # steps between fresh paths for the jumps to learn from
-JUMPS_PER_PATH = 12
+EPOCHS, MIN_STEPS, MAX_STEPS = 80, 6_000, 12_000
+PAIR_STEPS = 100  # steps between fresh edits for the shortcut to learn from
+USES_PER_PAIR = 16
+CALIBRATION_PAIRS, VALIDATION_PAIRS = 1_200, 256
+PHASES = {
+    "flow": ("learning what series of each description look like", "learning to make its edits in a few passes"),
+    "paper": ("aligning series and descriptions", "learning to reconstruct series"),
+}
 SENTENCES_PER_STEP, JOINED_SENTENCES = 48, 16
 UNWEIGHTED_EPOCHS = 11  # of the joint phase, before the gamma rule fixes the weight
+
+
+class PhaseNames(TrainerCallback):
+    """Say which of two phases the steps from here on belong to, as their losses cannot be compared."""
+
+    def __init__(self, names: tuple[str, str], switch: int) -> None:
+        self.names, self.switch, self.said = names, switch, -1
+
+    def on_step_begin(self, args: TrainingArguments, state: TrainerState, *others: Any, **kwargs: Any) -> None:
+        phase = int(state.global_step >= self.switch)
+        if phase != self.said and args.should_save:
+            first, last = ((1, self.switch), (self.switch + 1, state.max_steps))[phase]
+            tqdm.write(f"Phase {phase + 1} of 2, steps {first:,} to {last:,}: {self.names[phase]}.", sys.stderr)
+        self.said = phase
 
 
 class EditorTrainer(Trainer):
     """Train an `InstructTSEditor` in two phases.
 
-    The flow first learns its velocity, with the encoders, and then its jumps from its own paths. The paper's decoder
-    first aligns its encoders, and then also reconstructs.
+    The flow first learns its velocity, with the encoders, and then teaches its edits to the shortcut. The paper's
+    decoder first aligns its encoders, and then also reconstructs.
 
     Several processes give the model that one gives with the same total batch. Each reads the whole batch, draws the
     same random numbers and runs the small encoders on all of it, and then decodes its own share.
@@ -72,10 +94,12 @@ class EditorTrainer(Trainer):
         self.is_tuning = bool(args.model_name_or_path)
         if self.is_tuning:  # one phase: the flow's first, or the paper's second
             self.second_phase_start = args.max_steps if decoder == "flow" else 0
-        self._paths: tuple[int, Tensor, Tensor] | None = None
+        self._pairs: tuple[int, Pairs] | None = None
         if validation is None:
             args.eval_strategy = "no"
         super().__init__(model, args, list, train_dataset=train, eval_dataset=validation, **kwargs)
+        if not self.is_tuning:
+            self.add_callback(PhaseNames(PHASES[decoder], self.second_phase_start))
 
     def _get_train_sampler(self, train_dataset: Any = None) -> RandomSampler:
         """An epoch is whole steps: the few windows left over differ each time, and too few windows are repeated."""
@@ -85,7 +109,7 @@ class EditorTrainer(Trainer):
     def create_optimizer(self, *args: Any, **kwargs: Any) -> torch.optim.Optimizer:
         if self.optimizer is not None or self.editor.config.decoder == "paper":
             return super().create_optimizer(*args, **kwargs)
-        flows, rate = (self.editor.flows[-1], self.editor.jumps), self.args.learning_rate
+        flows, rate = filter(None, (self.editor.flows[-1], self.editor.changes)), self.args.learning_rate
         parts = [part for flow in flows for part in (flow.blocks, flow.mixer, flow.patches)]
         hidden = [weight for part in parts for weight in part.parameters() if weight.ndim == 2]
         rest = [weight for weight in self.editor.parameters() if all(weight is not other for other in hidden)]
@@ -97,7 +121,7 @@ class EditorTrainer(Trainer):
         return self.optimizer
 
     def create_scheduler(self, num_training_steps: int, optimizer: Any = None) -> Any:
-        """The default schedule runs once in each phase, since the jumps should learn from a settled flow."""
+        """The default schedule runs once in each phase, since the shortcut should learn from a settled flow."""
         if self.lr_scheduler is not None or self.args.lr_scheduler_type != "warmup_stable_decay":
             return super().create_scheduler(num_training_steps, optimizer)
         switch, warmup = self.second_phase_start, self.args.get_warmup_steps(num_training_steps)
@@ -132,13 +156,15 @@ class EditorTrainer(Trainer):
         self, model: torch.nn.Module, examples: Examples, rows: list[int], share: slice
     ) -> InstructTSEditorOutput:
         steps_in = self.state.global_step - self.second_phase_start
-        if self.editor.config.decoder == "flow" and model.training and steps_in >= 0:
-            return model(**self._sample_paths(steps_in, len(rows)), share=share)
+        # A validation comes after its step has been counted.
+        if self.editor.config.decoder == "flow" and steps_in >= (0 if model.training else 1):
+            pairs = self._current_pairs(steps_in // PAIR_STEPS) if model.training else self._validation_pairs
+            return model(**pairs.sample(len(rows)), share=share)
         batch = examples.batch(rows)
         text_index = batch.pop("text_index")
         if self.editor.config.decoder == "flow":
             if model.training:
-                batch.update(_augment(batch["series"], batch["observed"], self.shift))
+                batch.update(augment(batch["series"], batch["observed"], self.shift))
             return model(
                 **self._prepare_input(batch | sample_sentences(examples.text, examples.text_levels)), share=share
             )
@@ -148,41 +174,30 @@ class EditorTrainer(Trainer):
             self._follow_paper_schedule(steps_in, outputs)
         return outputs
 
-    def _sample_paths(self, steps_in: int, count: int) -> dict[str, Tensor]:
-        """Draw from the flow's paths, which are made afresh every `PATH_STEPS` steps."""
-        block = steps_in // PATH_STEPS
-        if steps_in == 0 and self._paths is None:
-            self.editor.jumps.load_state_dict(self.editor.flows[0].state_dict())
-        if self._paths is None or self._paths[0] != block:
-            steps = min(PATH_STEPS, self.args.max_steps - self.second_phase_start)
+    def _current_pairs(self, block: int) -> Pairs:
+        """The flow's edits, which are made afresh every `PAIR_STEPS` steps."""
+        if self._pairs is None or self._pairs[0] != block:
+            steps = min(PAIR_STEPS, self.args.max_steps - self.second_phase_start)
             batch = self.whole_batch * self.args.gradient_accumulation_steps
-            with self._seeded(block):  # so that a resumed run makes the same paths again
-                self._paths = (block, *self._make_paths(math.ceil(steps * batch / JUMPS_PER_PATH / 2)))
-        _, all_paths, all_levels = self._paths
-        rows = torch.randint(len(all_levels), (count,))
-        return {"paths": all_paths[:, rows], "levels": all_levels[rows]}
+            self._pairs = block, self._make_pairs(self.train_dataset, math.ceil(steps * batch / USES_PER_PAIR), block)
+            if not block:
+                fit_sizes(self.editor, self._pairs[1])
+        return self._pairs[1]
 
-    @torch.no_grad()
-    def _make_paths(self, count: int) -> tuple[Tensor, Tensor]:
-        """Run `count` training windows to noise, and from there to another's description.
+    @cached_property
+    def _validation_pairs(self) -> Pairs:
+        return self._make_pairs(self.eval_dataset, min(len(self.eval_dataset), VALIDATION_PAIRS), -3)
 
-        Returns:
-            The paths `(knots, 2 * count, channels, length)`, and their levels `(2 * count, attributes)`.
-        """
-        args, editor, flow = self.args, self.editor, self.editor.flows[0]
-        batch = self.train_dataset.batch(torch.randint(len(self.train_dataset), (count,)).tolist())
-        series, source = _augment(batch["series"], batch["observed"], self.shift)["series"], batch["levels"]
-        target = torch.where(torch.rand(source.shape) < 0.5, source.roll(1, 0), source)
-        series, noise, source, target = self._prepare_input([series, torch.randn_like(series), source, target])
-        size = math.ceil(count / args.world_size)
-        own = torch.arange(args.process_index * size, (args.process_index + 1) * size) % count
-        paths = []
-        for rows in own.split(WINDOWS_PER_PASS if args.use_cpu else size):
-            there = flow.to_noise(series[rows], noise[rows], editor.condition(source[rows]), SOLVER_STEPS)
-            back = flow.from_noise(there, editor.condition(target[rows]), SOLVER_STEPS)
-            paths.append(torch.stack([there, back]).movedim(2, 0))  # (rows, 2, knots, channels, length)
-        gathered = self.accelerator.gather(torch.cat(paths).contiguous())[:count]
-        return gathered.flatten(0, 1).movedim(1, 0), torch.stack([source, target], 1).flatten(0, 1)
+    def _make_pairs(self, examples: Examples, count: int, key: int) -> Pairs:
+        with self._seeded(key), self.editor.evaluating():  # seeded, so that a resumed run makes the same again
+            return make_pairs(self.editor, examples, count, self.shift, self.accelerator)
+
+    def calibrate(self) -> None:
+        """After training, match the size of the shortcut's changes to the flow's. Every process must call this."""
+        if self.editor.config.decoder == "flow" and not self.is_tuning:
+            pairs = self._make_pairs(self.train_dataset, min(CALIBRATION_PAIRS, 4 * self.args.max_steps), -1)
+            with self._seeded(-2):
+                fit_gains(self.editor, pairs)
 
     @contextmanager
     def _seeded(self, *keys: int) -> Iterator[None]:
@@ -222,14 +237,3 @@ def sample_sentences(features: Tensor, said: Tensor) -> dict[str, Tensor]:
     text[joined] = (text[joined] + features[second[joined]]) * 0.6
     levels[joined] = torch.maximum(levels, other)[joined]
     return {"text": text, "text_levels": levels}
-
-
-def _augment(series: Tensor, observed: Tensor, shift: float) -> dict[str, Tensor]:
-    """Move windows a little in time and resize them a little about their means, which rarely changes a description."""
-    count, channels, length = series.shape
-    reach = int(shift * length)
-    time = (torch.arange(length) + torch.randint(-reach, reach + 1, (count, 1, 1))).abs()
-    time = (length - 1 - (length - 1 - time).abs()).expand(-1, channels, -1)  # mirrored at both ends
-    moved, size = series.gather(-1, time), torch.empty(count, 1, 1).uniform_(0.95, 1.05)
-    moved = (moved - moved.mean(-1, keepdim=True)) * size + series.mean(-1, keepdim=True)
-    return {"series": moved, "observed": observed.gather(-1, time)}

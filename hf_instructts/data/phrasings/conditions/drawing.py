@@ -45,11 +45,10 @@ _ENDINGS = [("ation", "ating", "ate"), ("osis", "otic", ""), ("ia", "ic", ""), (
 
 @dataclass
 class Episode:
-    """The statements of each attribute, an instruction, and its clauses."""
+    """The statements of each attribute, and instructions with their clauses."""
 
     attributes: list[list[str]]
-    text: str
-    clauses: list[Clause]
+    instructions: list[tuple[str, list[Clause]]]
 
 
 class Episodes:
@@ -73,8 +72,8 @@ class Episodes:
         self.short = [line for line in edits if len(line) < 60 and re.match("<(level|values|rescale|transform)", line)]
         self.edits = edits
 
-    def draw(self, rng: random.Random) -> Episode:
-        """One episode."""
+    def draw(self, rng: random.Random, count: int = 1) -> Episode:
+        """One editor, and `count` instructions to it."""
         field = rng.choice(self.fields + [one for one in self.fields if "time series" in one.subjects] * 3)
         if self.dictionary and rng.random() < _DICTIONARY_SHARE:
             field = rng.choice(self.dictionary)
@@ -89,8 +88,8 @@ class Episodes:
         foreign = foreign or [self._invented(rng, "tor", _ENDINGS[0], "thing")]
         strangers = [level for topic in foreign for level in make_attribute(topic, common, rng).levels[:2]]
         strangers += [level for attribute in attributes for level in attribute.absent[:3] * 2]
-        text, clauses = _parsed(self._instruction(attributes, strangers, common, rng), rng)
-        return Episode([[level.statement for level in attribute.levels] for attribute in attributes], text, clauses)
+        said = [_parsed(self._instruction(attributes, strangers, common, rng), rng) for _ in range(count)]
+        return Episode([[level.statement for level in attribute.levels] for attribute in attributes], said)
 
     def _topics(self, field: Field, rng: random.Random) -> tuple[list[Topic], list[Topic]]:
         """The topics that the editor knows, and some that it does not."""

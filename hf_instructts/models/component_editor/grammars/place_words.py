@@ -79,7 +79,7 @@ _IDLE = frozenset(
     "complete please also single any there then ending itself bit own is are was were whatever placed "
     "remainder rest date alone".split()
 )
-SERIES_WORDS = "series|data|dataset|signal|record|recording|chart|trace|it|history|file|timeline|curve|graph|plot"
+SERIES_WORDS = "series|data|dataset|signal|record|recording|chart|trace|it|history|file|timeline|curve|graph|plot|log"
 
 
 def place_tokens(tokens: Sequence[Token]) -> list[Token]:
