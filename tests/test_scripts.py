@@ -133,6 +133,13 @@ def test_the_tagger_can_confirm_a_script_and_cannot_overrule_one():
         winner(('Refuse("resample", "")', 0.9), tagged=(Change(5),))
 
 
+def test_the_tagger_cannot_edit_all_columns_where_the_writer_finds_one_named():
+    draft, tagged = Draft((Candidate('Change(5, on="hr")', 0.7),)), Option((Change(5),), ("",), 0.9)
+    ballot = make_ballot("heart rate up 5", draft, tagged, Timeline(3), ["hr", "spo2"], 0.9)
+    with pytest.raises(Refusal, match="Not sure which columns"):
+        ballot.winner(EditRequest(np.ones((2, 3)), names=["hr", "spo2"]))
+
+
 def test_a_script_that_drops_a_number_is_refused():
     with pytest.raises(Refusal, match='not clear what "2024" is for'):
         winner(("Change(5)", 0.99, ("2024",)))

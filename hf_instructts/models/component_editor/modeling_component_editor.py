@@ -25,7 +25,7 @@ from .encoder import AdaptedEncoder, LowRankUpdate, low_rank_updates
 from .planning import is_plain, make_plan
 from .scripts.prompts import step_word
 from .spelling import Speller
-from .voting import Ballot, Option, make_ballot, taggers_weight
+from .voting import Ballot, Option, has_columns, make_ballot, taggers_weight
 from .writer import ScriptWriter
 
 _REMEMBERED_INSTRUCTIONS = 4096
@@ -196,7 +196,7 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
         try:
             plan, quotes = make_plan(text, clauses, timeline, names, self.config.min_confidence, self._word_ranks)
             tagged = Option(plan, quotes, taggers_weight(clauses, text, needed))
-            if self.writer is None or is_plain(clauses, text):
+            if self.writer is None or (is_plain(clauses, text) and (len(names) == 1 or has_columns(plan))):
                 return Ballot((tagged,))
         except Refusal as refusal:
             if self.writer is None:

@@ -13,6 +13,7 @@ from ...edits.apply import apply_plans, start_values
 from ...edits.plans import Plan
 from ...edits.requests import EditRequest
 from .clauses import Clause
+from .columns import ALL_COLUMNS
 from .planning import LONGEST_COMMAND, is_about_parts
 from .refusals import declined, in_doubt, with_example
 from .scripts.compiling import Compiler, Declined
@@ -21,6 +22,7 @@ from .scripts.syntax import parse_script
 
 _WORTH_NAMING, _LIKELY = 0.1, 0.4  # the weight of a plan that a refusal offers, and of a reason that it gives
 _WEIGHT_OF_A_STORY = 0.4
+_NAMES_A_COLUMN = 0.6  # the writer knows that "heart rate" is the column hr_bpm, and the tagger does not
 _SAME_RESULT = 0.01  # of the size of the change
 
 
@@ -68,6 +70,11 @@ def _is_alike(before: np.ndarray, first: np.ndarray | None, second: np.ndarray |
     return bool(np.nansum((first - second) ** 2) <= _SAME_RESULT**2 * np.nansum(change**2))
 
 
+def has_columns(plan: Plan) -> bool:
+    """Whether any step is limited to some columns."""
+    return any(step.columns for step in plan)
+
+
 def taggers_weight(clauses: list[Clause], instruction: str, needed: float) -> float:
     """A command that the tagger reads stands unless the writer is as sure of another. A story needs both."""
     is_command = len(instruction.split()) <= LONGEST_COMMAND or all(
@@ -92,6 +99,14 @@ def make_ballot(
     is_short = len(instruction.split()) <= LONGEST_COMMAND
     whole, compiler = instruction.strip(" ."), partial(Compiler, timeline, names, instruction)
     written = [_option(candidate, whole, draft.at_fault, compiler()) for candidate in draft.candidates]
+    narrow = sum(option.weight for option in written if isinstance(option, Option) and has_columns(option.plan))
+    if (
+        isinstance(tagged, Option)
+        and not has_columns(tagged.plan)
+        and narrow > _NAMES_A_COLUMN
+        and not ALL_COLUMNS.search(whole)
+    ):
+        tagged = Refusal(f'Not sure which columns "{whole}" is about. Name one in full, or say "all columns".')
     options: dict[Plan, Option] = {}
     for option in [tagged, *written]:
         if isinstance(option, Option):
