@@ -25,7 +25,7 @@ from .encoder import AdaptedEncoder, LowRankUpdate, low_rank_updates
 from .planning import is_plain, make_plan
 from .scripts.prompts import step_word
 from .spelling import Speller
-from .voting import Ballot, Option, has_columns, make_ballot, taggers_weight
+from .voting import Ballot, Option, has_columns, limits_a_part, make_ballot, taggers_weight
 from .writer import ScriptWriter
 
 _REMEMBERED_INSTRUCTIONS = 4096
@@ -202,4 +202,6 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
             if self.writer is None:
                 raise
             tagged = refusal
-        return make_ballot(text, self.writer.write(text, names, step_word(timeline)), tagged, timeline, names, needed)
+        draft = self.writer.write(text, names, step_word(timeline))
+        needs_place = isinstance(tagged, Refusal) and len(clauses) == 1 and limits_a_part(clauses)
+        return make_ballot(text, draft, tagged, timeline, names, needed, needs_place)

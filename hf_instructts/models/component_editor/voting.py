@@ -10,6 +10,7 @@ import numpy as np
 from ...core.errors import Refusal
 from ...core.timeline import Timeline
 from ...edits.apply import apply_plans, start_values
+from ...edits.places.base import Place
 from ...edits.plans import Plan
 from ...edits.requests import EditRequest
 from .clauses import Clause
@@ -75,6 +76,16 @@ def has_columns(plan: Plan) -> bool:
     return any(step.columns for step in plan)
 
 
+def _has_place(plan: Plan) -> bool:
+    return any(isinstance(node, Place) for step in plan for node in step.nodes())
+
+
+def limits_a_part(clauses: list[Clause]) -> bool:
+    """Whether the tagger finds a place, or a qualifier that it does not know, in an edit of a part."""
+    details = (detail for clause in clauses if is_about_parts(clause) for detail in clause.details)
+    return any(detail.role in ("place", "unknown") for detail in details)
+
+
 def taggers_weight(clauses: list[Clause], instruction: str, needed: float) -> float:
     """A command that the tagger reads stands unless the writer is as sure of another. A story needs both."""
     is_command = len(instruction.split()) <= LONGEST_COMMAND or all(
@@ -84,7 +95,13 @@ def taggers_weight(clauses: list[Clause], instruction: str, needed: float) -> fl
 
 
 def make_ballot(
-    instruction: str, draft: Draft, tagged: Option | Refusal, timeline: Timeline, names: Sequence[str], needed: float
+    instruction: str,
+    draft: Draft,
+    tagged: Option | Refusal,
+    timeline: Timeline,
+    names: Sequence[str],
+    needed: float,
+    needs_place: bool = False,
 ) -> Ballot:
     """Put the writer's scripts and the tagger's plan to the vote.
 
@@ -95,10 +112,13 @@ def make_ballot(
         timeline: The series' time axis.
         names: The name of each channel, or "".
         needed: The weight that a plan needs, where the writer's probabilities add up to 1.
+        needs_place: Whether a script without a place has dropped one.
     """
     is_short = len(instruction.split()) <= LONGEST_COMMAND
     whole, compiler = instruction.strip(" ."), partial(Compiler, timeline, names, instruction)
     written = [_option(candidate, whole, draft.at_fault, compiler()) for candidate in draft.candidates]
+    if needs_place:
+        written = [tagged if isinstance(one, Option) and not _has_place(one.plan) else one for one in written]
     narrow = sum(option.weight for option in written if isinstance(option, Option) and has_columns(option.plan))
     if (
         isinstance(tagged, Option)
