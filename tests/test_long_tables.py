@@ -103,3 +103,12 @@ def test_one_plan_runs_over_a_partitioned_parquet_folder_on_a_cluster(edit, tabl
         result.astype({"store": int}).sort_values(["store", "date"]).sales.tolist()
         == wanted.sort_values(["store", "date"]).sales.tolist()
     )
+
+
+@pytest.mark.parametrize("instruction", ["Cut JFK by 20%.", "Add 5. Don't touch new york.", "Add 5 to gate 20."])
+def test_an_instruction_that_names_an_id_is_refused(edit, instruction):
+    table = pd.DataFrame({"airport": np.repeat(["JFK", "New York"], 6), "gate": np.repeat([20, 7], 6)})
+    table = table.assign(date=np.tile(pd.date_range("2024-01-01", periods=6), 2), passengers=np.arange(12.0))
+    with pytest.raises(ValueError, match="names some of the table's series"):
+        edit(table, instruction, id_column=["airport", "gate"])
+    assert edit(table, "Add 20.", id_column=["airport", "gate"])["series"].passengers.equals(table.passengers + 20)

@@ -203,3 +203,12 @@ def test_refusals_name_their_cause(edit, values, instruction, message):
 
 def test_the_wander_is_edited_by_the_name_that_describe_gives_it(edit, values):
     assert edit(values, "Remove the wander")["plan"][0]["part"] == {"kind": "wander"}
+
+
+def test_a_heat_wave_is_no_cycle(edit, daily):
+    try:
+        added = change(edit, daily, "Add a heat wave of 5 degrees from 2024-06-01 to 2024-06-25.")
+    except ValueError as refusal:
+        assert "Not sure" in str(refusal)
+    else:
+        assert added.min() == 0 < added.max()

@@ -21,6 +21,7 @@ from ..evaluation.edit_plot import MAX_PANELS, check_picture, outline, plot_edit
 from ..models.component_editor.columns import ALL_COLUMNS, find_names
 from ..pipelines.editing import checked_instruction
 from ..pipelines.halving import BATCH_SERIES, edit_each
+from ..pipelines.ids import refuse_named_ids
 from ..pipelines.loading import load_chat_model, load_pipeline
 from ..pipelines.planner.chats import is_address
 from ..pipelines.planner.planner import Planner
@@ -100,6 +101,8 @@ def run(
         with tqdm(desc="Editing", total=rows, unit=" rows", unit_scale=True, delay=3, leave=False) as bar:
             for keys, values in stream.groups():
                 edited, panel = values.to_numpy(copy=True), Panel(keys, values)
+                if instruction and roles.ids and len(panel) + report.edited > 1:
+                    refuse_named_ids(instruction, panel.keys, roles.ids)
                 if chat and steps is None and len(panel):  # one plan for the whole table
                     steps = chat.plan(checked_instruction(instruction), _setting(names, panel))
                     edit = partial(edit, instruction=None, plan=steps)

@@ -26,6 +26,7 @@ from ..edits.plans import Plan
 from ..edits.requests import EditRequest, EditResult
 from ..tables.order import Block
 from .base import SeriesPipeline, is_per_series
+from .ids import refuse_named_ids
 from .inputs import Input, Layout, read_input
 from .planner.planner import Planner
 from .planner.prompt import Setting
@@ -150,6 +151,8 @@ class TimeSeriesEditingPipeline(SeriesPipeline):
             found = read_input(example["series"], Layout(ids, time, columns, _named_columns(request)))
             if isinstance(block := example["row"].get("block"), Block) and (rows := block.first_rows()) is not None:
                 found.first_rows = {0: rows}  # the command has laid the rows out already
+            if request.instruction and found.keys and found.keys[0] != found.keys[-1]:
+                refuse_named_ids(request.instruction, found.keys, found.ids)
             requests = [request.for_series(values, times, found.names) for values, times in found.pieces]
             for piece, rows in found.first_rows.items():
                 requests[piece].first_rows = rows

@@ -92,11 +92,18 @@ def is_about_parts(clause: Clause) -> bool:
     return clause.label.partition(".")[0] in _PARTS or clause.label.endswith(".keep")
 
 
+def may_be_one_rise(clause: Clause) -> bool:
+    """A cycle with a place and no period may be none, as in "a heat wave in June"."""
+    roles = {detail.role for detail in clause.details}
+    return clause.label == "season.add" and "place" in roles and "period" not in roles
+
+
 def is_plain(clauses: list[Clause], instruction: str) -> bool:
     """Whether an instruction is only questions and short commands on the parts."""
     lengths = [len(instruction[clause.start : clause.stop].split()) for clause in clauses]
     return all(
-        clause.label == "question" or (is_about_parts(clause) and length <= LONGEST_COMMAND)
+        clause.label == "question"
+        or (is_about_parts(clause) and length <= LONGEST_COMMAND and not may_be_one_rise(clause))
         for clause, length in zip(clauses, lengths, strict=True)
     )
 

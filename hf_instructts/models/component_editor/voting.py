@@ -1,5 +1,6 @@
 """The choice among an instruction's readings. Those that give the same result count together."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,13 +16,13 @@ from ...edits.plans import Plan
 from ...edits.requests import EditRequest
 from .clauses import Clause
 from .columns import ALL_COLUMNS
-from .planning import LONGEST_COMMAND, is_about_parts
+from .planning import LONGEST_COMMAND, is_about_parts, may_be_one_rise
 from .refusals import declined, in_doubt, with_example
 from .scripts.compiling import Compiler, Declined
 from .scripts.drafts import Candidate, Draft
 from .scripts.syntax import parse_script
 
-_WORTH_NAMING, _LIKELY = 0.1, 0.4  # the weight of a plan that a refusal offers, and of a reason that it gives
+_WORTH_NAMING, _LIKELY = 0.25, 0.4  # the weight of a plan that a refusal offers, and of a reason that it gives
 _WEIGHT_OF_A_STORY = 0.4
 _NAMES_A_COLUMN = 0.6  # the writer knows that "heart rate" is the column hr_bpm, and the tagger does not
 _SAME_RESULT = 0.01  # of the size of the change
@@ -88,10 +89,12 @@ def limits_a_part(clauses: list[Clause]) -> bool:
 
 def taggers_weight(clauses: list[Clause], instruction: str, needed: float) -> float:
     """A command that the tagger reads stands unless the writer is as sure of another. A story needs both."""
-    is_command = len(instruction.split()) <= LONGEST_COMMAND or all(
+    has_story = any(clause.label == "context" for clause in clauses)
+    lengths = [len(part.split()) for part in ([instruction] if has_story else re.split(r"[.;]\s", instruction))]
+    is_command = max(lengths) <= LONGEST_COMMAND or all(
         clause.label == "context" or is_about_parts(clause) for clause in clauses
     )
-    return needed if is_command else _WEIGHT_OF_A_STORY
+    return needed if is_command and not any(map(may_be_one_rise, clauses)) else _WEIGHT_OF_A_STORY
 
 
 def make_ballot(
