@@ -25,6 +25,7 @@ from hf_instructts.edits import (
     Values,
 )
 from hf_instructts.edits.requests import EditRequest
+from hf_instructts.models.component_editor.columns import is_a_guess
 from hf_instructts.models.component_editor.scripts.compiling import Compiler
 from hf_instructts.models.component_editor.scripts.drafts import Candidate, Draft
 from hf_instructts.models.component_editor.scripts.prompts import mentions
@@ -36,7 +37,7 @@ DAYS = Timeline(500, pd.date_range("2024-01-01", periods=500))
 NAMES = ("sales", "price", "stock")
 
 
-def plan_of(script, timeline=DAYS, request=""):
+def plan_of(script, timeline=DAYS, request="sales, price"):
     return list(Compiler(timeline, NAMES, request).plan(parse_script(script)))
 
 
@@ -68,6 +69,13 @@ def test_a_unit_that_neither_the_request_nor_the_column_gives_is_refused():
     assert compiler.plan(parse_script('Convert("bar", "kpa")')) == (Change("100x"),)
     with pytest.raises(Refusal, match="name both units"):
         compiler.plan(parse_script('Convert("kpa", "psi")'))
+
+
+@pytest.mark.parametrize(
+    ("words", "is_guess"), [("smooth heart rate", False), ("smooth it", True), ("smooth the rest values", True)]
+)
+def test_a_column_needs_a_word_that_points_to_it(words, is_guess):
+    assert is_a_guess(["rest_hr"], ["rest_hr", "rest_spo2"], words) == is_guess
 
 
 def test_a_stated_sample_rate_counts_only_where_the_series_has_none():

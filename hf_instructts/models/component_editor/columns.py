@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Container, Sequence
+from itertools import pairwise
 
 from ...core.errors import Refusal
 from .grammars.tokens import Token
@@ -25,6 +26,7 @@ _COLUMN_WORDS = ("column", "columns", "col", "cols", "channel", "channels")
 _ALL = ("all", "every", "each", "both", "everything")
 _EXCEPT = ("except", "excluding", "but", "besides", "not", "than", "apart", "without", "exclude", "skip")
 _LISTED = 10
+LONGEST_COMMAND = 12  # words; what is longer is a story
 ALL_COLUMNS = re.compile(r"\b(all|every|each|both) (of )?(the )?columns?\b", re.IGNORECASE)
 
 
@@ -46,6 +48,25 @@ def find_names(text: str, names: Sequence[str]) -> list[tuple[int, int, int]]:
             if is_free and (spelling.lower() not in _EVERYDAY or _is_called_so(text, match, len(names))):
                 found.append((*match.span(), column))
     return found
+
+
+def is_a_guess(chosen: Sequence[str], names: Sequence[str], text: str) -> bool:
+    """Whether nothing in a text points to the `chosen` columns rather than to the others.
+
+    A word's start or initials will do, as "heart rate" for hr_bpm. A story may imply a column, unless it has a word
+    that others share, as "sales" of sales_north.
+    """
+    if set(chosen) >= set(names) or find_names(text, names):
+        return False
+    ours, theirs = (
+        set(re.findall(r"[^\W\d_]+|\d+", " ".join(name for name in names if (name in chosen) == is_chosen).lower()))
+        for is_chosen in (True, False)
+    )
+    words = re.findall(r"[^\W\d_]+|\d+", text.lower())
+    hints = {word[:3] for word in words} | {one[0] + other[0] for one, other in pairwise(words)}
+    if hints & {part[:3] for part in ours - theirs} or set(words) & set(_COLUMN_WORDS):
+        return False
+    return len(words) <= LONGEST_COMMAND or any(len(word) > 2 for word in ours & theirs & set(words) - UNITS.keys())
 
 
 def _is_called_so(text: str, match: re.Match, count: int) -> bool:
@@ -103,6 +124,11 @@ def numbered_columns(tokens: Sequence[Token], count: int) -> tuple[int, ...] | N
     return tuple(columns)
 
 
+def listed(names: Sequence[str]) -> str:
+    """The first few names, for a message."""
+    return ", ".join(names[:_LISTED]) + ", …" * (len(names) > _LISTED)
+
+
 def check_unknown_names(
     tokens: Sequence[Token], text: str, names: Sequence[str], known_words: Container[str], has_own: bool
 ) -> None:
@@ -139,5 +165,4 @@ def check_unknown_names(
         )
         if is_name and (is_called or (len(names) > 1 and (is_listed or is_object))):
             word = re.match(r"\w+", text[token.start :])
-            listed = ", ".join(names[:_LISTED]) + ", …" * (len(names) > _LISTED)
-            raise Refusal(f'there is no column "{word[0] if word else token.text}"; the columns are {listed}')
+            raise Refusal(f'there is no column "{word[0] if word else token.text}"; the columns are {listed(names)}')

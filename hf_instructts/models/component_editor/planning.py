@@ -16,7 +16,7 @@ from ...edits.ops.timing import Lag
 from ...edits.plans import Plan
 from .builders import build
 from .clauses import Clause
-from .columns import check_unknown_names, find_names
+from .columns import LONGEST_COMMAND, check_unknown_names, find_names
 from .details import DetailReader
 from .grammars.tokens import tokenise
 from .reading import Reading
@@ -29,7 +29,6 @@ _ASKING = re.compile(
 _LEAVING = re.compile(r"(and |but )?(leave|ignore|don'?t|do not|without)\b")
 _WONDERING = re.compile(r"(should|must|do) (i|we) ")
 _PARTS = {"trend", "season", "shift", "spike", "dip", "outlier", "noise", "peak", "trough", "swing", "all"}
-LONGEST_COMMAND = 12  # words
 _ON_VALUES = ("gaps.", "values.blank", "values.repair", "transform.", "filter.", "time.", "rescale.")
 
 

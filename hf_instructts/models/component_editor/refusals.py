@@ -6,6 +6,7 @@ from ...core.errors import Refusal
 from ...edits.plans import Plan
 from .builders import example
 from .clauses import Clause
+from .columns import listed
 
 _ELSEWHERE = {
     "other.resample": (
@@ -18,7 +19,6 @@ _WHY_NOT = {
     "column": 'An edit changes the columns that are there. Copy one first, as with `table["new"] = table["old"]`.',
     "knowledge": "That needs facts from outside the series. Give the dates and the amounts.",
 }
-_LISTED = 10  # columns
 _PLAIN = ("Cut March 2024 by 20%", "Remove the weekly cycle", "Fill the gaps")
 _IN_NUMBERS = 'Say what should happen to the numbers, as in "{}", "{}" or "{}".'.format(*_PLAIN)
 
@@ -53,8 +53,7 @@ def no_edit(instruction: str) -> Refusal:
 def declined(instruction: str, kind: str, words: str, names: Sequence[str]) -> Refusal:
     """For an instruction whose script is a refusal of some `kind`, due to these `words`."""
     if kind == "name" and any(names):
-        listed = ", ".join(names[:_LISTED]) + ", …" * (len(names) > _LISTED)
-        return Refusal(f'Cannot do "{instruction}": there is no column "{words}"; the columns are {listed}.')
+        return Refusal(f'Cannot do "{instruction}": there is no column "{words}"; the columns are {listed(names)}.')
     if why := _WHY_NOT.get(kind) or _ELSEWHERE.get(f"other.{kind}"):
         return Refusal(f'Cannot do "{words}". {why}')
     return Refusal(f'Cannot do "{words}". {_IN_NUMBERS}', suggestions=_PLAIN)

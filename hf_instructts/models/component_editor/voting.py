@@ -15,8 +15,8 @@ from ...edits.places.base import Place
 from ...edits.plans import Plan
 from ...edits.requests import EditRequest
 from .clauses import Clause
-from .columns import ALL_COLUMNS
-from .planning import LONGEST_COMMAND, is_about_parts, may_be_one_rise
+from .columns import ALL_COLUMNS, LONGEST_COMMAND
+from .planning import is_about_parts, may_be_one_rise
 from .refusals import declined, in_doubt, with_example
 from .scripts.compiling import Compiler, Declined
 from .scripts.drafts import Candidate, Draft

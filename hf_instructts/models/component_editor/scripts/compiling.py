@@ -1,7 +1,6 @@
 """From a script to a plan. The script's tree is walked, and never run as code."""
 
 import ast
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,7 +15,7 @@ from ....edits.operation import Step
 from ....edits.places.base import Place
 from ....edits.plans import Plan
 from ..builders.signals import trails
-from ..columns import find_names
+from ..columns import is_a_guess
 from ..grammars.tokens import tokenise
 from ..grammars.units import ALL_UNITS, UNITS, unit_in_name
 from ..planning import question
@@ -109,8 +108,8 @@ class Compiler:
     def _check_columns(self, name: str, fields: dict[str, Any]) -> None:
         """Refuse what the names of the columns show to be a misreading."""
         edited = fields.get("columns", self.names)
-        if self._is_a_guess(edited):
-            raise Refusal("several columns are called so; name one in full")
+        if is_a_guess(edited, self.names, self.request):
+            raise Refusal("it is not clear which columns are meant; name them in full")
         if name == "Combine" and list(edited) == [fields["other"]]:
             raise Refusal("name the column to edit, and the other one")
         if name == "Convert" and (given := ALL_UNITS.get(fields["unit"])):
@@ -118,14 +117,6 @@ class Compiler:
             own = {UNITS[unit] for column in edited if (unit := unit_in_name(column))}
             if given not in said and own - {given} - {UNITS["g"]}:  # "g" may be grams or gravity
                 raise Refusal("name both units")
-
-    def _is_a_guess(self, edited: Sequence[str]) -> bool:
-        """Whether the request names these columns only by a word that others have too, as "sales" of "sales_north"."""
-        ours, theirs, said = (
-            set(re.findall(r"[^\W_]{3,}", " ".join(texts).lower()))
-            for texts in (edited, [name for name in self.names if name not in edited], [self.request])
-        )
-        return bool(ours & theirs & said - ALL_UNITS.keys()) and not find_names(self.request, self.names)
 
     def _argument(self, name: str, key: str, node: ast.expr) -> Any:
         if key == "formula":
