@@ -116,9 +116,10 @@ class TimeSeriesClassifier(ClassifierMixin, BaseEstimator):
                 with redirect_stdout(sys.stdout if self.verbose else io.StringIO()):
                     self.model_, self.report_ = self._train_language_model(rows, seed)
         self.classes_, self.n_features_in_ = classes, int(series.lengths.max())
-        vars(self).pop("feature_names_in_", None)
         if names := step_names(X):
             self.feature_names_in_ = np.array(names, object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         return self
 
     def predict(self, X: Any, context: Any = None) -> np.ndarray:

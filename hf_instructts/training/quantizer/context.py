@@ -29,7 +29,8 @@ def fit_context(readout: ContextReadout, scores: torch.Tensor, rows: LabelledSer
     counts = (min(readout.num_labels, MOST_DIRECTIONS), OPEN_SCORES, PRODUCT_SCORES)
     found = torch.block_diag(*map(_directions, (logits, left_open, of_products), counts))
     readout.directions.copy_(torch.cat([found, -scores.mean(0, keepdim=True) @ found]))
-    weight, bias = _regress(logits, *readout.terms(scores, inputs), rows)
+    singles, products = readout.terms(scores, inputs)
+    weight, bias = _regress(logits, singles, products, rows)
     readout.weight.copy_(weight)
     readout.bias.copy_(bias)
 

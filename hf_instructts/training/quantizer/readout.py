@@ -52,8 +52,8 @@ def fit_readout(quantizer: InstructTSQuantizer, rows: LabelledSeries) -> RidgeFi
     truth, may_drop = torch.from_numpy(labels).double(), bool(config.features) and not config.num_context_scores
     costly = [place for place, kind in enumerate(kinds) if kind == "filters"]
     parts = [_weigh_for_labels([fit[0] for fit in fits], truth, rows.multi_label, costly if may_drop else [])]
-    for place, (wanted, count) in enumerate(zip(beside, (OPEN_SCORES, PRODUCT_SCORES), strict=False), 1):
-        parts.append(_weigh_for_context([fit[place] for fit in fits], wanted, count))
+    for index, (wanted, count) in enumerate(zip(beside, (OPEN_SCORES, PRODUCT_SCORES), strict=False), 1):
+        parts.append(_weigh_for_context([fit[index] for fit in fits], wanted, count))
     weight, bias = torch.cat([part.weight for part in parts], 1), torch.cat([part.bias for part in parts])
     return RidgeFit(weight, bias, torch.cat([part.held_out for part in parts], 1))
 
