@@ -53,7 +53,7 @@ def main(train_file: str, test_file: str, seed: str, *context: str) -> None:
     train, test = (np.stack([np.pad(x, ((0, 0), (0, longest - x.shape[1]))) for x in split]) for split in splits)
     MiniRocketClassifier().fit(train[:4], np.arange(4) % 2).predict(train[:2])  # compile before timing
     start = time.process_time()
-    fit = several_labels if isinstance(frames[0]["label"][0], np.ndarray) else one_label
+    fit = several_labels if isinstance(frames[0]["label"].iloc[0], np.ndarray) else one_label
     predict = fit(train, frames, int(seed), list(context))
     fitted = time.process_time()
     probabilities = predict(test).tolist()
