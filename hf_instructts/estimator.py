@@ -30,7 +30,7 @@ from .training.readout import fit_readout_classifier
 from .training.runs.files import holds_model, staged
 from .training.runs.flags import as_flags
 from .training.runs.output import bars_on_terminals_only
-from .training.sampling import chunks
+from .training.sampling import chunks_by_length
 
 DOMAIN = "series"
 AUTO = "auto"
@@ -140,14 +140,14 @@ class TimeSeriesClassifier(ClassifierMixin, BaseEstimator):
             )
         series, contexts = self._read(X, context, domain.context_columns)
         model.quantizer().check_channels(series[0])
-        parts = []
+        probabilities = np.empty((len(series), len(domain.labels)))
         with calling_options(OPTION_NAMES), torch.inference_mode(), bars_on_terminals_only():
             if not self.allow_unfamiliar:
                 check_rows(domain, series)
-            for place, part in chunks(series, "Classifying"):
-                logits = model.label_logits(part, contexts[place], memo=memo)
-                parts.append(model.temper(model.probabilities(logits), part))
-        return torch.cat(parts).numpy()
+            for rows, part in chunks_by_length(series, "Classifying"):
+                logits = model.label_logits(part, [contexts[row] for row in rows], memo=memo)
+                probabilities[rows] = model.temper(model.probabilities(logits), part).numpy()
+        return probabilities
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, context: Any = None) -> float:
         """The accuracy."""

@@ -19,6 +19,12 @@ def chunks(series: SeriesColumn, activity: str) -> Iterator[tuple[slice, list[np
         yield place, list(series[place])
 
 
+def chunks_by_length(series: SeriesColumn, activity: str) -> Iterator[tuple[np.ndarray, list[np.ndarray]]]:
+    """`chunks` from the shortest rows to the longest, as series of one length are computed together."""
+    order = np.argsort(series.lengths, kind="stable")
+    return ((order[place], part) for place, part in chunks(series.select(order), activity))
+
+
 def sample(series: SeriesColumn, rows: int, random: np.random.Generator) -> list[np.ndarray]:
     """Up to `rows` random series, and fewer if they are long."""
     return list(series.select(random.permutation(len(series))[: _rows_within(series, rows, SAMPLE_VALUES)]))

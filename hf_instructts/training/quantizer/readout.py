@@ -13,7 +13,7 @@ from ...data.labelled import LabelledSeries
 from ...models.quantizer.features import POOLINGS, Part
 from ...models.quantizer.modeling_quantizer import InstructTSQuantizer
 from ..calibration import log_loss, minimise
-from ..sampling import chunks
+from ..sampling import chunks_by_length
 from .context import OPEN_SCORES, PRODUCT_SCORES
 from .context_columns import context_targets
 from .ridge import RidgeFit, fit_ridge
@@ -40,9 +40,9 @@ def fit_readout(quantizer: InstructTSQuantizer, rows: LabelledSeries) -> RidgeFi
     targets = [torch.tensor(values, dtype=torch.float32) for values in target_sets]
     folds = torch.from_numpy(assign_folds(rows))
 
-    values = torch.empty(sum(features.sizes), len(rows)).T
-    for place, part in chunks(rows.series, "Measuring series"):
-        values[place] = features(quantizer.scale(part), features.parts)
+    values = torch.empty(len(rows), sum(features.sizes))
+    for places, part in chunks_by_length(rows.series, "Measuring series"):
+        values[places] = features(quantizer.scale(part), features.parts).cpu()
     grouped = groupby(zip(features.parts, features.sizes, strict=True), lambda pair: _block_of(pair[0]))
     kinds, sizes = zip(*((kind, sum(size for _, size in pairs)) for (kind, _), pairs in grouped), strict=True)
     blocks = values.split(sizes, 1)
