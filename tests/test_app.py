@@ -320,7 +320,7 @@ class TestClassifying:
         me.type("Window", "", "Enter")
 
     def test_the_chosen_series_or_window_is_explained(self, me, classify, saved, monkeypatch):
-        def by_peak(model, cases, domain):  # awake if there is a spike, and more surely so at a known age
+        def by_peak(model, cases, *rest):  # awake if there is a spike, and more surely so at a known age
             logits = [[np.ptp(values) - 4 + bool(context["age"]), 0] for values, context in cases]
             return torch.tensor(logits, dtype=torch.float64)
 
@@ -329,7 +329,7 @@ class TestClassifying:
             return sorted((box["width"], box["x"]) for box in boxes)
 
         model = type(classify.model)
-        monkeypatch.setattr(model, "prompts", lambda _, *given: list(zip(*given[:2], strict=True)))
+        monkeypatch.setattr(model, "_read", lambda _, *given: (None, list(zip(*given[:2], strict=True))))
         monkeypatch.setattr(model, "score", by_peak)
         values = 100.0 + 9 * np.isin(np.arange(96), [10, 85])
         me.upload(saved("peaks.csv", date=DAYS[:96], y=values)).choose("Domain", "sleep")

@@ -54,10 +54,10 @@ def plot_calibration(probabilities: np.ndarray, targets: np.ndarray, multi_label
     above.plot([0, 1], [0, 1], color="0.6", linestyle="--", linewidth=1, label="As often as it says")
     above.vlines(means["confidence"], *np.transpose(ranges), color="C0", alpha=0.4, label="95% range")
     above.plot(means["confidence"], means["right"], "o", color="C0", label="Measured")
-    above.set(ylabel=share, ylim=(0, 1.02), title=title)
+    above.set(ylabel=share, ylim=(-0.02, 1.02), title=title)
     above.legend(loc="upper left", frameon=False)
     bars = below.bar((counts.index + 0.5) / CALIBRATION_BINS, counts, 0.9 / CALIBRATION_BINS, color="0.6")
     below.set_xlabel(f"Probability of {claim}", parse_math=False)
     below.bar_label(bars, fontsize="x-small")
-    below.set(ylabel="Answers", xlim=(0, 1.02), ylim=(0, 1.25 * counts.max()))
+    below.set(ylabel="Answers", xlim=(-0.02, 1.02), ylim=(0, 1.25 * counts.max()))
     return figure
