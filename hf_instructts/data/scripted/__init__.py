@@ -13,10 +13,10 @@ class Scripted(NamedTuple):
     step: str = "steps"
 
 
-def read_scripted(files: str = "*") -> list[list[Scripted]]:
-    """The requests of the files with that pattern, in a list for each data set."""
+def read_scripted(folder: Path = Path(__file__).parent) -> list[list[Scripted]]:
+    """The requests of a folder's files, in a list for each data set."""
     groups: list[list[Scripted]] = []
-    for path in sorted(Path(__file__).parent.glob(f"{files}.tsv")):
+    for path in sorted(folder.glob("*.tsv")):
         for line in path.read_text(encoding="utf-8").splitlines():
             if line.startswith("@"):
                 step, names = line.removeprefix("@ ").split(": ")

@@ -51,7 +51,7 @@ class ReadyEditorArguments(RunArguments):
         default="both", metadata={"help": "Which to train.", "choices": ["both", "tagger", "writer"]}
     )
     replays: int = field(default=2, metadata={"help": "Earlier batches that the writer sees again with each new one."})
-    max_steps: int = 7000
+    max_steps: int = 6000
     per_device_train_batch_size: int = 12
     gradient_accumulation_steps: int = 2
     learning_rate: float = 1.5e-3
