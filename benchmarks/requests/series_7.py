@@ -6,8 +6,13 @@ import pandas as pd
 
 def series() -> dict[str, pd.Series | pd.DataFrame]:
     rng, out = np.random.default_rng(2037), {}
-    noise = lambda sd, n: rng.normal(0, sd, n)
-    wave = lambda t, period: np.sin(2 * np.pi * np.asarray(t) / period)
+
+    def noise(sd, n):
+        return rng.normal(0, sd, n)
+
+    def wave(t, period):
+        return np.sin(2 * np.pi * np.asarray(t) / period)
+
     # Demand planner: promotions, a stockout, a booked return, missing reports, a keying error.
     t, i = np.arange(156), pd.date_range("2022-01-03", periods=156, freq="W-MON")
     s = pd.Series(420 + 0.8 * t + 80 * wave(t - 12, 52) + noise(20, 156), i, name="units").round()
