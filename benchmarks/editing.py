@@ -76,7 +76,8 @@ def measure(folder: Path, dataset: DatasetDict, unseen_edits: int) -> list[dict]
     suite = EditSuite.from_dataset(dataset, editor.model, pair_column=pairs)
 
     def row(setting: str, method: str, outputs: list[np.ndarray], suite: EditSuite = suite) -> dict:
-        return {"setting": setting, "method": method, **score(suite, outputs)}
+        print(figures := {"setting": setting, "method": method, **score(suite, outputs)}, flush=True)
+        return figures
 
     # The flow turns a sentence that it knows into its attribute vector exactly, so those two settings are one.
     known = "instruction, attribute"

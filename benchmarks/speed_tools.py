@@ -36,9 +36,9 @@ KINDS = {
     "Add noise": "Add noise with standard deviation {}.",
 }
 MIX = list(KINDS.values())
-# For the trained editor, commands and the statement that each asks for.
+# For the trained editor, commands and the statement that each asks for. Spaces at its end make one new.
 CONDITIONS = {
-    f"{command}, for test {{}}.": SYNTHETIC[name][level]
+    f"{command}.{{spaces}}": SYNTHETIC[name][level]
     for command, name, level in (
         ("Remove the trend", "trend", "none"),
         ("Add an upward linear trend", "trend", "upward linear"),
@@ -82,7 +82,8 @@ def instructions(templates: Sequence[str], size: int, distinct: bool) -> list[st
     """`size` instructions that no editor has seen, from the templates in turn: all different, or one per template."""
 
     def new(template: str) -> str:
-        return template.format(f"{10 + next(_NUMBERS) / 1000 % 80:.3f}")
+        number = next(_NUMBERS)
+        return template.format(f"{10 + number / 1000 % 80:.3f}", spaces=" " * (number % 1000))
 
     shared = [new(template) for template in templates]
     return [new(templates[i % len(shared)]) if distinct else shared[i % len(shared)] for i in range(size)]

@@ -49,7 +49,7 @@ def test_a_command_is_read_as_its_statements(instructions, text, statements):
 
 def test_ready_edits_places_degrees_and_what_to_keep_join_the_plan(instructions):
     assert plan_of(instructions, "add bradycardia and remove the noise") == [Condition(SHOWS), Remove(Noise())]
-    assert plan_of(instructions, "add bradycardia but keep the variability") == [Condition(SHOWS, keep=HIGH)]
+    assert plan_of(instructions, "add bradycardia but keep the variability") == [Condition(SHOWS, keep=[HIGH, LOW])]
     assert plan_of(instructions, "raise the variability slightly") == [Condition(HIGH, degree="small")]
     assert plan_of(instructions, "bradycardia with low variability") == [Condition([SHOWS, LOW])]
     (placed,) = plan_of(instructions, "add bradycardia in the last 60 steps")
@@ -63,7 +63,6 @@ def test_ready_edits_places_degrees_and_what_to_keep_join_the_plan(instructions)
         ("add tachycardia", "'add tachycardia' is far from.*bradycardia"),
         ("add bradycardia and some fog", "fog"),
         ("add three bradycardias", "takes no figure"),
-        ("add bradycardia on 2024-03-01", "no dates"),
         ("add bradycardia and remove the bradycardia", "contradicting"),
         (f"{HIGH} {LOW}", "contradicting"),
     ],
@@ -83,8 +82,12 @@ def test_known_sentences_need_no_network():
 def test_only_brief_or_sudden_changes_are_events():
     time = np.arange(100)
     dip, noise = -9.0 * ((time >= 30) & (time < 40)), np.random.default_rng(0).normal(size=100)
-    marks = local_marks(np.stack([dip + noise / 10, 4.0 * (time >= 70), noise, time / 9, 0 * dip]))
-    assert {row: [mark[1:3] for mark in own] for row, own in marks.items()} == {0: [(30, 40)], 1: [(70, 100)]}
+    marks = local_marks(np.stack([dip + noise / 10, 4.0 * (time >= 70), noise, time / 9, 0 * dip, time // 34 * 2.0]))
+    assert {row: [mark[1:3] for mark in own] for row, own in marks.items()} == {
+        0: [(30, 40)],
+        1: [(70, 100)],
+        5: [(34, 100), (68, 100)],
+    }
 
 
 def test_the_finder_learns_from_imagined_editors(instructions):

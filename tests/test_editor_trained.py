@@ -29,6 +29,7 @@ from transformers import AutoModel, pipeline
 
 from hf_instructts.commands import evaluate
 from hf_instructts.edits import Between, Change, Condition
+from hf_instructts.models.editor.decoding import Decoding
 from hf_instructts.models.editor.network import FlowNetwork
 
 
@@ -55,7 +56,8 @@ def test_the_asked_attribute_changes_and_the_other_survives(flow, instruction):
     result = flow(source, instruction=instruction)
     assert slope(result["series"]) < -5
     assert np.corrcoef(np.diff(source), np.diff(result["series"]))[0, 1] > 0.8  # the same noise, not new noise
-    assert result["applied"] == f"Changed {RISES!r} to {FALLS!r}. Changed 32 of 32 values."
+    assert result["applied"].startswith(f"Changed {RISES!r} to {FALLS!r}. ")
+    assert (f"already fits {NOISY!r}" in result["applied"]) == (NOISY in instruction)
 
 
 def test_one_sentence_may_speak_of_two_attributes(flow):
@@ -161,6 +163,12 @@ def test_what_is_to_be_kept_is_restored_after_a_ready_edit(flow):
 def test_a_place_that_is_too_short_for_a_condition_is_refused(flow):
     with pytest.raises(ValueError, match="at least 4 points, and this has 2"):
         flow(make_series(RISES), instruction=NOISY, span=(5, 7))
+
+
+def test_a_condition_that_does_not_show_in_its_place_is_refused(flow, monkeypatch):
+    monkeypatch.setattr(Decoding, "edit", lambda self, windows: windows.series)
+    with pytest.raises(ValueError, match=r"could not make 'Demand is noisy\.' hold in that place"):
+        flow(make_series(RISES), plan=Condition(NOISY, where=Between(start=16)))
 
 
 def test_one_column_of_a_table_is_edited_by_its_name(flow):

@@ -142,13 +142,19 @@ class EditSuite:
         instructions = instructions or self.instructions()
         understood = {text for text in set(instructions) if _is_understood(pipeline.model, text)}
         chosen = [edit for edit, text in enumerate(instructions) if text in understood]
-        if from_noise:
-            kwargs["length"] = [self.sources[edit].shape[1] for edit in chosen]
-        inputs = [{"series": None if from_noise else self.sources[edit]} for edit in chosen]
-        outputs = list(self.sources)
-        if chosen:
-            results = pipeline(inputs, instruction=[instructions[edit] for edit in chosen], seed=chosen, **kwargs)
-            for edit, result in zip(chosen, results, strict=True):
+        outputs, batches = list(self.sources), [chosen] if chosen else []
+        while batches:
+            batch = batches.pop()
+            lengths = {"length": [self.sources[edit].shape[1] for edit in batch]} if from_noise else {}
+            inputs = [{"series": None if from_noise else self.sources[edit]} for edit in batch]
+            try:
+                results = pipeline(inputs, [instructions[edit] for edit in batch], seed=batch, **lengths, **kwargs)
+            except Refusal:  # a ready edit may not suit its series
+                if len(batch) == 1 and pipeline.model.config.decoder == "paper":
+                    raise
+                batches += [batch[: len(batch) // 2], batch[len(batch) // 2 :]] if batch[1:] else []
+                continue
+            for edit, result in zip(batch, results, strict=True):
                 outputs[edit] = np.atleast_2d(result["series"])
         return outputs
 

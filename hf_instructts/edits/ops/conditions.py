@@ -17,7 +17,7 @@ from ..places.base import Located
 
 _EDGE = 0.25  # of the largest change: where an event starts and stops
 _LOCAL_SHARE, _LOCAL_ENERGY = 1 / 3, 0.8  # events cover at most so much of a series, and hold so much of the change
-_SUDDEN_ENERGY = 0.6  # one step with so much of the change's movement is an event
+_STEP_SHARE, _SUDDEN_ENERGY = 0.04, 0.6  # steps are events if they are so rare, and hold so much of the movement
 _APART = 0.02  # of the series: stretches that are closer are one event
 
 
@@ -72,17 +72,18 @@ class ConditionEditor:
 
 
 def local_marks(changes: np.ndarray) -> dict[int, list[Mark]]:
-    """The events in `(series, time)` changes: a few brief stretches, or one sudden step. Other changes have none."""
+    """The events in `(series, time)` changes: a few brief stretches, or sudden steps. Other changes have none."""
     changes, length = np.nan_to_num(changes), changes.shape[1]
     sizes, moves = np.abs(changes - np.median(changes, 1, keepdims=True)), np.diff(changes) ** 2
     inside = sizes > _EDGE * sizes.max(1, keepdims=True)
     is_local = (inside.mean(1) <= _LOCAL_SHARE) & ((sizes**2 * inside).sum(1) > _LOCAL_ENERGY * (sizes**2).sum(1))
-    is_sudden = moves.max(1) > _SUDDEN_ENERGY * moves.sum(1)
+    is_step = moves > _EDGE * moves.max(1, keepdims=True)
+    is_sudden = (is_step.mean(1) <= _STEP_SHARE) & ((moves * is_step).sum(1) > _SUDDEN_ENERGY * moves.sum(1))
     marks: dict[int, list[Mark]] = {}
-    for row in np.flatnonzero(is_sudden).tolist():
-        at = int(moves[row].argmax()) + 1
-        marks[row] = [Mark(Condition.event, at, length, at, float(changes[row, at] - changes[row, at - 1]))]
-    for row, start, stop in zip(*map(list, row_runs(inside & (is_local & ~is_sudden)[:, None])), strict=True):
+    for row, before in np.argwhere(is_step & (is_sudden & ~is_local)[:, None]).tolist():
+        at, size = before + 1, float(changes[row, before + 1] - changes[row, before])
+        marks.setdefault(row, []).append(Mark(Condition.event, at, length, at, size))
+    for row, start, stop in zip(*map(list, row_runs(inside & is_local[:, None])), strict=True):
         own = marks.setdefault(int(row), [])
         start = own.pop().start if own and start - own[-1].stop <= _APART * length else start
         own.append(Mark(Condition.event, int(start), int(stop), int(start + sizes[row, start:stop].argmax())))

@@ -14,7 +14,6 @@ from ...core.errors import Refusal
 from ...core.timeline import Timeline
 from ...edits.operation import Step
 from ...edits.ops.conditions import Condition
-from ...edits.places.positions import Around
 from ...edits.plans import Plan
 from ..component_editor.builders import build
 from ..component_editor.clauses import Clause
@@ -31,7 +30,6 @@ from .text import split_sentences
 
 CONDITION = "condition"  # clauses are labelled "condition.3" for a statement, and "condition.3.keep" for its attribute
 _REMEMBERED_INSTRUCTIONS = 4096
-_MOMENT_REACH = 0.1  # of a window, on either side
 _PARTS = ("trend", "season", "shift", "spike", "dip", "outlier", "noise", "swing")
 
 Key = tuple[str, tuple[str, ...]]  # an instruction, and the names of the columns
@@ -52,7 +50,6 @@ class Instructions:
     ) -> None:
         self._guess = guess
         self.known, self.readers = KnownStatements(config), readers
-        self._reach = max(2, round(_MOMENT_REACH * config.length))
         self._clauses: Memo[Key, tuple[str, list[Clause]]] = Memo(_REMEMBERED_INSTRUCTIONS)
 
     def plans(self, keys: Iterable[tuple[str, tuple[str, ...], Timeline]]) -> dict[tuple, Planned | None]:
@@ -154,17 +151,14 @@ class Instructions:
         number, _, keeps = reading.action.partition(".")
         statement = self.known.statements[int(number)]
         if keeps:
-            return [Condition(keep=(statement,))]
+            return [Condition(keep=self.known.attributes[self.known.attribute_of[int(number)]])]
         reading.take(reading.choices, lambda choice: choice.count == 1 and not (choice.order or choice.per))
         reading.says(r"recover\w*|randomly")
         if reading.amounts or reading.choices:
             raise Refusal("a learned condition takes no figure. Say where, or how strongly with `strength`")
         if not reading.durations:  # where in its place a condition falls is left to chance anyway
             reading.places[:] = [replace(phrase, is_random=False) for phrase in reading.places if phrase.place]
-        is_moment = any(phrase.is_moment for phrase in reading.places) and not reading.durations
         where = reading.where(anywhere=True)
-        if where and is_moment and reading.longest_stretch(where) < 2 * self._reach:  # no condition fits in a point
-            where = Around(place=where, before=self._reach, after=self._reach)
         return [Condition(statements=(statement,), where=where).replace(degree=reading.degree)]
 
     def _merged(self, steps: list[tuple[Step, str]]) -> Planned:

@@ -38,7 +38,9 @@ class ConditionRunner:
         windows = Windows(series, noise, held.bool(), source, torch.where(wanted < 0, source, wanted))
         self._judge_places(windows, wanted)
         self._restore_kept(windows, tasks, jobs)
-        changes = self.decoding.edit(windows) - series
+        edited = self.decoding.edit(windows)
+        self._check_places(windows, edited, tasks, jobs)
+        changes = edited - series
         columns = (per_job(jobs, rows) for rows in (changes.double(), windows.source, windows.target))
         return [
             (self._finished(task, job, change), self._described(task, asked[task.step], before, after))
@@ -62,7 +64,8 @@ class ConditionRunner:
     def _job(self, task: ConditionTask, values: np.ndarray) -> Job:
         if task.mask is not None and 0 < (count := int(task.mask.sum())) < FEWEST_POINTS:
             raise Refusal(
-                f"A learned condition needs a place of at least {FEWEST_POINTS} points, and this has {count}."
+                f"A learned condition needs a place of at least {FEWEST_POINTS} points, and this has {count}. "
+                "Name a stretch, or ask for a ready edit with a figure."
             )
         return job_to_edit(values, task.mask, task.timeline.axis, task.seed, self.decoding.config)
 
@@ -71,10 +74,33 @@ class ConditionRunner:
         fits, free = windows.source == wanted, ~windows.held[:, 0]
         rows = (fits.any(1) & ~free.all(1) & (free.sum(1) >= FEWEST_POINTS)).nonzero()[:, 0]
         if len(rows):
-            parts = (windows.series[row][:, free[row]].cpu().numpy() for row in rows)
-            alone = np.stack([extend(part, free.shape[1], self.units.is_level_free) for part in parts])
-            found = self.decoding.levels(torch.as_tensor(alone).to(windows.series))
+            found = self._levels_in(windows.series[rows], free[rows])
             windows.source[rows] = torch.where(fits[rows], found, windows.source[rows])
+
+    def _levels_in(self, series: Tensor, free: Tensor) -> Tensor:
+        """The levels of the `(windows, length)` free points of each window, taken by themselves."""
+        parts = (values[:, mask].cpu().numpy() for values, mask in zip(series, free, strict=True))
+        alone = np.stack([extend(part, free.shape[1], self.units.is_level_free) for part in parts])
+        return self.decoding.levels(torch.as_tensor(alone).to(series))
+
+    def _check_places(self, windows: Windows, edited: Tensor, tasks: list[ConditionTask], jobs: list[Job]) -> None:
+        """Refuse a condition that does not show in its place. It was learned on whole windows, and may need one."""
+        is_placed = per_window(jobs, [task.step.where is not None for task in tasks], self.device)
+        free, is_asked = ~windows.held[:, 0], windows.source != windows.target
+        rows = (is_placed & is_asked.any(1) & ~free.all(1) & (free.sum(1) >= FEWEST_POINTS)).nonzero()[:, 0]
+        if not len(rows):
+            return
+        is_made = ~is_asked
+        is_made[rows] |= self._levels_in(edited[rows], free[rows]) == windows.target[rows]
+        owners = per_window(jobs, range(len(jobs)), self.device)
+        for owner in owners[rows].unique():
+            own = (owners == owner).nonzero()[:, 0]
+            main = own[free[own].sum(1).argmax()]  # the window with most of the place
+            if main in rows and len(missed := [i for i in windows.target[main][~is_made[main]].tolist() if i >= 0]):
+                raise Refusal(
+                    f"The editor could not make {self.known.statements[missed[0]]!r} hold in that place. Give a "
+                    "longer place or none, try another `seed`, or ask for a ready edit with a figure."
+                )
 
     def _restore_kept(self, windows: Windows, tasks: list[ConditionTask], jobs: list[Job]) -> None:
         """Aim each attribute that is to be kept at the level that it had before the plan."""
@@ -106,11 +132,12 @@ class ConditionRunner:
             else:
                 notes.append(f"Changed {statements[old]!r} to" if old >= 0 else "Applied")
                 notes.append(repr(statements[new]))
+        fitting = [statements[i] for i, old in zip(asked, before.T, strict=True) if i >= 0 and (old == i).all()]
         if not notes:
-            fitting = [statements[index] for index in asked if index >= 0]
             if not fitting:
                 return "What was to be kept is as it was"
             return "Nothing, as the series already fits " + " ".join(map(repr, fitting))
         if len(before) > 1:
             notes.append(f"(in each of {len(before)} windows of {self.decoding.config.length} points that needed it)")
-        return " ".join(notes) + {"small": ", slightly", None: "", "large": ", strongly"}[task.step.degree]
+        said = " ".join(notes) + {"small": ", slightly", None: "", "large": ", strongly"}[task.step.degree]
+        return said + "".join(f". Left as it was, as the series already fits {text!r}" for text in fitting)
