@@ -23,7 +23,7 @@ from .scripts.drafts import Candidate, Draft
 from .scripts.syntax import parse_script
 
 _WORTH_NAMING, _LIKELY = 0.25, 0.4  # the weight of a plan that a refusal offers, and of a reason that it gives
-_WEIGHT_OF_A_STORY = 0.4
+_WEIGHT_OF_A_COMMAND, _WEIGHT_OF_A_STORY = 0.7, 0.4
 _NAMES_A_COLUMN = 0.6  # the writer knows that "heart rate" is the column hr_bpm, and the tagger does not
 _SAME_RESULT = 0.01  # of the size of the change
 
@@ -88,13 +88,14 @@ def limits_a_part(clauses: list[Clause]) -> bool:
 
 
 def taggers_weight(clauses: list[Clause], instruction: str, needed: float) -> float:
-    """A command that the tagger reads stands unless the writer is as sure of another. A story needs both."""
+    """An edit of parts stands unless the writer is as sure of another. All else needs the writer's support too."""
+    if any(map(may_be_one_rise, clauses)):
+        return _WEIGHT_OF_A_STORY
+    if all(clause.label == "context" or is_about_parts(clause) for clause in clauses):
+        return needed
     has_story = any(clause.label == "context" for clause in clauses)
     lengths = [len(part.split()) for part in ([instruction] if has_story else re.split(r"[.;]\s", instruction))]
-    is_command = max(lengths) <= LONGEST_COMMAND or all(
-        clause.label == "context" or is_about_parts(clause) for clause in clauses
-    )
-    return needed if is_command and not any(map(may_be_one_rise, clauses)) else _WEIGHT_OF_A_STORY
+    return _WEIGHT_OF_A_COMMAND if max(lengths) <= LONGEST_COMMAND else _WEIGHT_OF_A_STORY
 
 
 def make_ballot(
