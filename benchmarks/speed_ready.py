@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 import numpy as np
-from speed_tools import KINDS, MIX, beside_paper, crowded, editor, papers_batch, per_call, per_series, synthetic
+from speed_tools import JOBS, KINDS, MIX, beside_paper, crowded, editor, papers_batch, per_call, per_series, synthetic
 
 
 def rows(options: Namespace) -> list[dict]:
@@ -17,6 +17,9 @@ def rows(options: Namespace) -> list[dict]:
     ragged = [values[: rng.integers(100, 201)] for values in series[:some]]
     table = [
         beside_paper("One series, new instruction", few, per_call(ready, series[:few], MIX), single),
+        beside_paper(
+            "The same, read by the writer", few, *(per_call(one, series[:few], JOBS) for one in (ready, paper))
+        ),
         beside_paper("Batch, shared instructions", size, per_series(ready, series, MIX, False), shared),
         beside_paper(
             "Batch, an instruction each", 2 * some, per_series(ready, series[: 2 * some], MIX, True), distinct

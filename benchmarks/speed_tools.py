@@ -36,6 +36,13 @@ KINDS = {
     "Add noise": "Add noise with standard deviation {}.",
 }
 MIX = list(KINDS.values())
+# These go through the writer as well as the tagger.
+JOBS = [
+    "Cap the values at {}.",
+    "Raise the last 50 points by {}%.",
+    "Take a rolling mean of 7 points, then add {}.",
+    "The sensor reads {} too high from step 100 on, so please subtract that.",
+]
 # For the trained editor, commands and the statement that each asks for. Spaces at its end make one new.
 CONDITIONS = {
     f"{command}.{{spaces}}": SYNTHETIC[name][level]
