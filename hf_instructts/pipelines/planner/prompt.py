@@ -19,6 +19,7 @@ from ...edits.amounts import Count, Level, Size
 from ...edits.lengths import CalendarUnit, Length
 from ...edits.nodes import Node
 from ...edits.operation import Operation, Step
+from ...edits.ops.conditions import Condition
 from ...edits.parts.base import Part
 from ...edits.places.base import Place
 from ...edits.places.positions import Moment
@@ -132,7 +133,7 @@ def system_prompt() -> str:
 @lru_cache(1)
 def _system_prompt(members: tuple[type[Node], ...]) -> str:
     manual = _Manual(members)
-    steps = list(Step.members.values())
+    steps = [step for step in Step.members.values() if step is not Condition]  # which needs a trained editor
     sections = {
         "Types": manual.types(),
         "Operations": manual.entries([step for step in steps if issubclass(step, Operation)]),
