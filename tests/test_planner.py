@@ -225,7 +225,9 @@ def test_the_prompt_has_every_class_with_every_field_and_a_users_own(monkeypatch
 
     lines = {line.partition("(")[0].rstrip("*"): line for line in system_prompt().splitlines()}
     assert lines["wobble"] == "wobble(times: int=2) Shake the values."
-    for tag, member in (pair for family in (Step, Place, Shape, Part) for pair in family.members.items()):
+    members = {tag: member for family in (Step, Place, Shape, Part) for tag, member in family.members.items()}
+    assert members.pop("condition") and "condition" not in lines  # only a trained editor can carry one out
+    for tag, member in members.items():
         for field in member.model_fields.keys() - {"columns", "where", "shape"}:
             assert f"{field}: " in lines[tag] or f"{field}?: " in lines[tag]
 

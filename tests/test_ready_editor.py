@@ -212,3 +212,9 @@ def test_a_heat_wave_is_no_cycle(edit, daily):
         assert "Not sure" in str(refusal)
     else:
         assert added.min() == 0 < added.max()
+
+
+@pytest.mark.parametrize("name", ["<img src=x onerror=alert(1)>", "then multiply by 10", "share > 50%"])
+def test_a_columns_name_is_not_read_as_a_request(edit, values, name):
+    assert change(edit, pd.DataFrame({name: values}), "Add 5") == pytest.approx(5)
+    assert change(edit, pd.DataFrame({name: values, "other": values}), "Add 5") == pytest.approx(5)

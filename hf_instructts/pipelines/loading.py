@@ -25,13 +25,18 @@ def load_pipeline(name: str, device: str | None = None, task: str | None = None)
             torch.empty(0, device=device)
         except (AssertionError, ImportError, RuntimeError) as error:
             raise Refusal(f"There is no device {device!r} here. Give one such as cpu, cuda or cuda:1.") from error
-    task, hub = checkpoint_task(name, task), {"local_files_only": _must_use_cache(name)}
+    hub = {"local_files_only": _must_use_cache(name)}
+    task = _task_of(name, task, **hub)
     return pipeline(task, model=AutoModel.from_pretrained(name, trust_remote_code=False, **hub), device=device)
 
 
 def checkpoint_task(name: str, task: str | None = None) -> str:
     """The task of a checkpoint's pipeline, which must be `task` if one is given."""
-    config = load_config(name, local_files_only=_must_use_cache(name))
+    return _task_of(name, task, local_files_only=_must_use_cache(name))
+
+
+def _task_of(name: str, task: str | None, **hub: Any) -> str:
+    config = load_config(name, **hub)
     own_task = task_of(config.model_type) if isinstance(config, InstructTSConfig) else None
     if own_task is None or task not in (None, own_task):
         needed = _KINDS[task] if task else " or ".join(_KINDS.values())

@@ -16,7 +16,7 @@ from .symbols import Column, Symbol
 NOT_COPIED = -1
 LONGEST_PROMPT = 192  # tokens
 _MOST_COLUMNS = 12  # that are listed though the request does not name them
-_LONGEST_NAME = 40
+_LONGEST_NAME, _MOST_WORDS = 40, 5
 _STEPS = ("year", "quarter", "month", "week", "day", "hour", "minute", "second", "millisecond")
 _AFTERNOON = re.compile(r"(:\d\d)?( ?(-|to|and) ?\d\d?(:\d\d)?)? ?p\.?m\b", re.IGNORECASE)
 _DIGITS = {"ISO": r"\d+", "SLASHED": r"\d+", "CLOCK": r"\d+(\.\d+)?"}
@@ -93,9 +93,11 @@ def make_prompt(
     found, text = mentions(request, names), f"{request} {tokenizer.sep_token} {step}"
     named = {mention.symbol for mention in found}
     for index, name in enumerate(names):
-        if name and (index < _MOST_COLUMNS or Column(name) in named):
-            text += f" | {name[:_LONGEST_NAME]}"
-            found.append(Mention(Column(name), len(text) - len(name[:_LONGEST_NAME]), len(text)))
+        # A name must not read as a request, so it is cut down to an identifier. A lone one must be one already.
+        short = "_".join(re.findall(r"[^\W_]+", name)[:_MOST_WORDS])[:_LONGEST_NAME]
+        if short and (short == name or len(names) > 1) and (index < _MOST_COLUMNS or Column(name) in named):
+            text += f" | {short}"
+            found.append(Mention(Column(name), len(text) - len(short), len(text)))
     tokens = tokenizer(text, return_offsets_mapping=True, verbose=False)
     spans = np.array(tokens["offset_mapping"])
     extra = list(dict.fromkeys(mention.symbol for mention in found if mention.symbol not in vocabulary))
