@@ -51,7 +51,7 @@ def test_new_instructions_are_read_together_as_they_are_alone(edit, values, monk
     shapes = []
     hook = edit.model.register_forward_pre_hook(lambda _, inputs: shapes.append(inputs[0].shape))
     for close_call, passes in ((0, range(2, 5)), (np.inf, range(8, 12))):
-        monkeypatch.setattr("hf_instructts.models.component_editor.modeling_component_editor._CLOSE_CALL", close_call)
+        monkeypatch.setattr("hf_instructts.models.component_editor.batches._CLOSE_CALL", close_call)
         edit.model.eval()
         shapes.clear()
         assert [result["applied"] for result in edit([values] * len(texts), texts)] == alone

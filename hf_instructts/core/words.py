@@ -16,3 +16,8 @@ def counted(count: int, noun: str) -> str:
 def joined(items: Sequence[str], word: str = "and") -> str:
     """Items as "a, b and c"."""
     return f" {word} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def listed(names: Sequence[str], most: int = 10) -> str:
+    """The first few names, for a message."""
+    return ", ".join(names[:most]) + ", …" * (len(names) > most)

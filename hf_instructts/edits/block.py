@@ -9,11 +9,10 @@ import numpy as np
 
 from ..core.errors import Refusal
 from ..core.timeline import Timeline
+from ..core.words import listed
 from ..decomposition.splitting import split
 from .chance import fingerprints
 from .channel import Channel
-
-_LISTED = 10  # columns named in a message
 
 
 class Block:
@@ -105,8 +104,7 @@ class Block:
     def describe_columns(self) -> str:
         """The channels' names, for a message."""
         names = [block.name for block in self.siblings if block.name]
-        listed = ", ".join(names[:_LISTED]) + ", …" * (len(names) > _LISTED)
-        return f"the columns are {listed}" if names else "the series has no named columns"
+        return f"the columns are {listed(names)}" if names else "the series has no named columns"
 
 
 def estimate_parts(blocks: Iterable[Block]) -> None:

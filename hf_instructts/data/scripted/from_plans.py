@@ -24,7 +24,7 @@ from ...edits.amounts import parse_size
 from ...edits.nodes import Node
 from ...edits.places.calendar import WEEKDAYS
 from ...edits.plans import Plan
-from ...models.component_editor.scripts.shorthands import VAGUE_FACTORS
+from ...models.component_editor.builders.sizes import VAGUE_FACTORS
 
 _SIGNS = {"above": ">", "at_least": ">=", "below": "<", "at_most": "<=", "equal": "=="}
 _DIGITS = 9

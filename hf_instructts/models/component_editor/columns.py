@@ -6,6 +6,7 @@ from collections.abc import Container, Sequence
 from itertools import pairwise
 
 from ...core.errors import Refusal
+from ...core.words import listed
 from .grammars.tokens import Token
 from .grammars.units import UNITS
 
@@ -25,7 +26,6 @@ _WHOLE = set("dataframe dataset datasets frame table timeseries sheet spreadshee
 _COLUMN_WORDS = ("column", "columns", "col", "cols", "channel", "channels")
 _ALL = ("all", "every", "each", "both", "everything")
 _EXCEPT = ("except", "excluding", "but", "besides", "not", "than", "apart", "without", "exclude", "skip")
-_LISTED = 10
 LONGEST_COMMAND = 12  # words; what is longer is a story
 ALL_COLUMNS = re.compile(r"\b(all|every|each|both) (of )?(the )?columns?\b", re.IGNORECASE)
 
@@ -122,11 +122,6 @@ def numbered_columns(tokens: Sequence[Token], count: int) -> tuple[int, ...] | N
     if not all(0 <= column < count for column in columns):
         raise Refusal(f"the series has channels 0 to {count - 1}" if count > 1 else "the series has one channel")
     return tuple(columns)
-
-
-def listed(names: Sequence[str]) -> str:
-    """The first few names, for a message."""
-    return ", ".join(names[:_LISTED]) + ", …" * (len(names) > _LISTED)
 
 
 def check_unknown_names(

@@ -52,7 +52,7 @@ class AdaptedEncoder:
         self._state: tuple[torch.device, bool] | None = None
 
     def _prepare(self, device: torch.device, training: bool) -> None:
-        """Outside training the adapter is added into the weights, which makes reading a third quicker."""
+        """Outside training the adapter is added into the weights, so that it costs nothing."""
         if self._state is not None and not self._state[1]:
             self._lora.unmerge_adapter()
         self.network.to(device).eval()  # with no dropout: every instruction in training is a new variation

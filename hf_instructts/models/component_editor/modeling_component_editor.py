@@ -1,7 +1,6 @@
 """The ready editor: two small networks read the instruction, and the plan that they settle on is carried out."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -18,6 +17,7 @@ from ...core.errors import Refusal
 from ...core.timeline import Timeline, Timelines
 from ...edits.apply import apply_plans, start_values
 from ...edits.requests import EditRequest, EditResult
+from .batches import tag_together
 from .clauses import Clause, decode_clauses
 from .configuration_component_editor import InstructTSComponentEditorConfig
 from .decoder import NOT_SCORED
@@ -29,8 +29,6 @@ from .voting import Ballot, Option, has_columns, limits_a_part, make_ballot, tag
 from .writer import ScriptWriter
 
 _REMEMBERED_INSTRUCTIONS = 4096
-_TOKENS_AT_ONCE = 1024
-_CLOSE_CALL = 2e-3  # a hundred times what the size of a batch can do to a score
 _WORD = re.compile(r"[^\W_]+|\S")
 
 
@@ -137,31 +135,14 @@ class InstructTSComponentEditor(InstructTSPreTrainedModel):
         words = [list(_WORD.finditer(text)) for text in texts]
         split = [[word[0] for word in found] for found in words]
         tokens = self.tokenizer(split, is_split_into_words=True, verbose=False)
-        limit, by_count, readings = self._encoder.network.config.max_position_embeddings, defaultdict(list), {}
-        for index, ids in enumerate(tokens["input_ids"]):
-            if len(ids) > limit:
-                raise Refusal(f"The instruction has {len(ids)} tokens, and the limit is {limit}.")
-            by_count[len(ids)].append(index)
-        for index in by_count.pop(2, []):
-            readings[texts[index]] = [Clause("other", 0, len(texts[index]))]
-        for indices in by_count.values():
-            ids = torch.tensor([tokens["input_ids"][index] for index in indices], device=self.device)
-            logits = torch.cat([self(some).logits for some in ids.split(max(_TOKENS_AT_ONCE // ids.shape[1], 1))])
-            for index, scores in zip(indices, logits[:, 1:-1].cpu().numpy(), strict=True):
-                readings[texts[index]], margin = self._decode(scores, tokens.word_ids(index)[1:-1], words[index])
-                # Companions change the last bits of the scores, so a close call is decided again without them.
-                if margin < _CLOSE_CALL and len(indices) > 1:
-                    readings |= self._read_new([texts[index]])
-        return readings
 
-    def _decode(self, logits: np.ndarray, word_ids: list[int], found: list[re.Match]) -> tuple[list[Clause], float]:
-        """The clauses for `(tokens, outputs)` logits, and the margin of the closest decision."""
-        words, firsts, pieces = np.unique(word_ids, return_index=True, return_counts=True)
-        scores = np.add.reduceat(logits, firsts) / pieces[:, None]
-        scores[:, -2] = logits[firsts, -2]
-        spans = np.array([found[word].span() for word in words])
-        clauses, margin = decode_clauses(scores, spans, self.config.clause_labels, self.config.word_roles)
-        return clauses, min(margin, *(abs(clause.confidence - self.config.min_confidence) for clause in clauses))
+        def decode(index: int, scores: np.ndarray, numbers: list[int]) -> tuple[list[Clause], float]:
+            spans = np.array([words[index][number].span() for number in numbers])
+            clauses, margin = decode_clauses(scores, spans, self.config.clause_labels, self.config.word_roles)
+            return clauses, min(margin, *(abs(clause.confidence - self.config.min_confidence) for clause in clauses))
+
+        limit = self._encoder.network.config.max_position_embeddings
+        return tag_together(texts, tokens, limit, lambda ids: self(ids.to(self.device)).logits, decode)
 
     @property
     def speller(self) -> Speller:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from ...core.errors import Refusal
+from ...core.words import listed
 from ...edits.plans import Plan
 from .builders import example
 from .clauses import Clause
-from .columns import listed
 
 _ELSEWHERE = {
     "other.resample": (

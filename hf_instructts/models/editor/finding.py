@@ -1,6 +1,5 @@
 """From instructions to clauses, by the trained condition finder."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,8 +9,8 @@ from safetensors.torch import load_file
 from transformers import AutoModel
 
 from ...core.caches import Memo
-from ...core.errors import Refusal
 from ...core.pretrained import load_model, load_tokenizer
+from ..component_editor.batches import tag_together
 from ..component_editor.clauses import Clause, decode_clauses
 from .finder import (
     ENCODER,
@@ -27,8 +26,6 @@ from .finder import (
 )
 
 Attributes = tuple[tuple[str, ...], ...]  # the statements of each attribute
-_TOKENS_AT_ONCE = 1024
-_CLOSE_CALL = 2e-3  # a hundred times what the size of a batch can do to a score
 _REMEMBERED_STATEMENTS = 8
 
 
@@ -50,25 +47,15 @@ class Finding:
         statements = self._statements.get([attributes], self._encode)[attributes]
         labels = [*PLAIN_LABELS, *(f"{WANT}{index}" for index in range(sum(map(len, attributes))))]
         labels += [f"{KEEP}{index}" for index in range(len(attributes))]
-        tokens, by_count, found = self.tokenizer(list(texts), verbose=False), defaultdict(list), {}
-        for index, ids in enumerate(tokens["input_ids"]):
-            if len(ids) > MAX_POSITIONS:
-                raise Refusal(f"The instruction has {len(ids)} tokens, and the limit is {MAX_POSITIONS}.")
-            by_count[len(ids)].append(index)
-        for index in by_count.pop(2, []):
-            found[texts[index]] = [Clause("other", 0, len(texts[index]))]
-        for count, indices in by_count.items():
-            batches = torch.tensor([tokens["input_ids"][i] for i in indices]).split(max(_TOKENS_AT_ONCE // count, 1))
-            logits = torch.cat([torch.cat(self.network(ids, statements), -1) for ids in batches])[:, 1:-1].numpy()
-            for index, own in zip(indices, logits, strict=True):
-                words, firsts, pieces = np.unique(tokens.word_ids(index)[1:-1], return_index=True, return_counts=True)
-                scores = np.add.reduceat(own, firsts) / pieces[:, None]
-                scores[:, -2] = own[firsts, -2]
-                spans = np.array([tokens.word_to_chars(index, word) for word in words.tolist()])
-                found[texts[index]], margin = decode_clauses(scores, spans, labels, ROLES)
-                if margin < _CLOSE_CALL and len(indices) > 1:  # companions change the last bits of the scores
-                    found |= self([texts[index]], attributes)
-        return found
+        tokens = self.tokenizer(list(texts), verbose=False)
+
+        def decode(index: int, scores: np.ndarray, words: list[int]) -> tuple[list[Clause], float]:
+            spans = np.array([tokens.word_to_chars(index, word) for word in words])
+            return decode_clauses(scores, spans, labels, ROLES)
+
+        return tag_together(
+            texts, tokens, MAX_POSITIONS, lambda ids: torch.cat(self.network(ids, statements), -1), decode
+        )
 
     def _encode(self, wanted: list[Attributes]) -> dict[Attributes, Statements]:
         tokens = torch.from_numpy(tokenise_statements(self.tokenizer, wanted[0]))

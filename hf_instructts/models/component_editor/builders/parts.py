@@ -40,9 +40,8 @@ from ..grammars.counts import Choice
 from ..reading import Reading
 from .levels import course_fields
 from .registry import builds
-from .sizes import as_size, factor_of, sized
+from .sizes import VAGUE_FACTORS, as_size, factor_of, sized
 
-_FACTORS = {"more": {"small": 1.2, None: 1.6, "large": 2.5}, "less": {"small": 0.8, None: 0.5, "large": 0.2}}
 DIRECTIONS: dict[str, Any] = {
     "spike": "up",
     "dip": "down",
@@ -190,7 +189,9 @@ def resize_part(reading: Reading) -> Step:
     ):
         if action == "remove" and reading.degree != "small":
             return Remove(part=part, **fields)
-        factor = -1.0 if action == "reverse" else _FACTORS["more" if grows else "less"][reading.degree]
+        factor = (
+            -1.0 if action == "reverse" else VAGUE_FACTORS["more" if grows else "less"][reading.degree or "medium"]
+        )
     elif (relative := factor_of(amount, grows)) is not None:
         if amount.per:
             raise Refusal("give the change as a share of the present trend, or as a rate in the series' units")
@@ -229,7 +230,7 @@ def resize_part(reading: Reading) -> Step:
 @builds({" ".join(f"{part}.fewer" for part in EVENTS): "Keep only the two biggest spikes."})
 def thin_events(reading: Reading) -> Step:
     part, choice, amount = part_of(reading), reading.take(reading.choices), sized(reading)
-    share = (factor_of(amount, False) if amount else None) or _FACTORS["less"][reading.degree]
+    share = (factor_of(amount, False) if amount else None) or VAGUE_FACTORS["less"][reading.degree or "medium"]
     left = (
         choice.count
         if choice and choice.count
@@ -297,7 +298,7 @@ def retime_cycle(reading: Reading) -> Step:
     ):
         change = {"speed": 1 / factor if reading.says("period|length") else factor}
     elif action in ("faster", "slower") and not reading.amounts:
-        change = {"speed": _FACTORS["more"][reading.degree] ** (1 if action == "faster" else -1)}
+        change = {"speed": VAGUE_FACTORS["more"][reading.degree or "medium"] ** (1 if action == "faster" else -1)}
     if not change:
         raise Refusal("say by how much")
     return RetimeCycle(season=season_of(reading), where=reading.onward(), **change)

@@ -10,6 +10,10 @@ from ..reading import Reading
 _SCALING_VERB = (
     r"multipl\w*|(?<!the )(?<!our )(?<!my )(re)?scal(e|ed|ing)|amplif\w+|magnif\w+|attenuat\w+|steepen\w*|damp\w*|mul"
 )
+VAGUE_FACTORS = {
+    "more": {"small": 1.2, "medium": 1.6, "large": 2.5},
+    "less": {"small": 0.8, "medium": 0.5, "large": 0.2},
+}
 _RATE_NAMES = ("rate", "yield", "spread", "pct", "percent", "unemp", "%", "margin")
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ....core.errors import Refusal
 from ....core.timeline import SECONDS, Timeline
-from ....edits import AllOf, AnyOf, At, Not, Values, When
+from ....edits import AllOf, AnyOf, At, Between, Not, Values, When
 from ....edits.formulas import OPERATORS
 from ....edits.lengths import is_length, parse_length
 from ....edits.operation import Step
@@ -144,7 +144,7 @@ class Compiler:
             if values[0] not in ("day", "week", "month", "quarter", "year"):
                 raise Refusal(f"{values[0]!r} is no calendar period")
             period = self.timeline.periods(values[0])[-1]
-            return callee("Since")(f"{period.start_time:%Y-%m-%d}")  # type: ignore[misc]
+            return Between(start=f"{period.start_time:%Y-%m-%d}")
         if not isinstance(values[0], int | float) or values[0] <= 0:
             raise Refusal("a sample rate is a number above 0")
         self.hertz = values[0] if self.timeline.axis is None else None

@@ -9,12 +9,8 @@ from ....edits.amounts import parse_size
 from ....edits.operation import Step
 from ....edits.parts.base import Part
 from ....edits.places.calendar import WEEKDAYS
+from ..builders.sizes import VAGUE_FACTORS
 from ..grammars.units import ALL_UNITS, conversion
-
-VAGUE_FACTORS = {
-    "more": {"small": 1.2, "medium": 1.6, "large": 2.5},
-    "less": {"small": 0.8, "medium": 0.5, "large": 0.2},
-}
 
 
 def _factor(by: float | str) -> float:

@@ -94,8 +94,3 @@ def parse_script(script: str) -> list[ast.expr]:
     if not steps or len(steps) < len(statements) or not all(map(is_call, steps)):
         raise Refusal(f"{script!r} is no list of steps")
     return [_Canonical().visit(step) for step in steps]
-
-
-def script_text(steps: list[ast.expr]) -> str:
-    """The text that `parse_script` reads as these steps."""
-    return "; ".join(ast.unparse(step) for step in steps)
